@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(Weft VERSION 0.1.0 DESCRIPTION "A thread-safe message-progress and transport engine" LANGUAGES C CXX)
+
+option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BENCHMARKS "Build weft-bench and the comparison with other MPI libraries" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_HANDSHAKE_DELAYS "Compile in the seeded delays that WEFT_DELAY_SEED turns on" OFF)
+
+include(GNUInstallDirs)
+include(cmake/build_settings.cmake)
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(fmt 9 REQUIRED)
+find_package(CLI11 2 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
+
+add_subdirectory(core)
+add_subdirectory(shm)
+add_subdirectory(api)
+if(WEFT_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(test)
+endif()

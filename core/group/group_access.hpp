@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <weft/context.hpp>
+#include <weft/group.hpp>
+
+namespace weft::detail {
+
+/// A process's own name for a group that is being made. Messages may arrive under it before the group exists.
+/// Dropping it unused gives the name back.
+class MatchId {
+ public:
+  explicit MatchId(std::shared_ptr<Engine> engine);
+  MatchId(MatchId&&) noexcept = default;
+  ~MatchId();
+
+  [[nodiscard]] std::uint32_t value() const noexcept { return value_; }
+
+ private:
+  friend class GroupAccess;
+  std::shared_ptr<Engine> engine_;
+  std::uint32_t value_;
+};
+
+/// A member of a group that is being made.
+struct NewMember {
+  int parent_rank;
+  std::uint32_t match_id;
+};
+
+/// What the engine may do with the public handles, and users may not.
+class GroupAccess {
+ public:
+  /// The same members in a message space of their own, which user messages never match. It lives as long as `group`.
+  static const Group& collective_lane(const Group& group) noexcept;
+
+  static MatchId reserve_match_id(const Group& parent);
+
+  /// Makes this process's end of a group whose members, in rank order, have exchanged their match ids and agreed on a
+  /// worker index. It sends nothing and does not wait.
+  static Group make_group(const Group& parent, MatchId id, std::span<const NewMember> members, int worker_index);
+
+  static GroupState& state(const Group& group) noexcept { return *group.state_; }
+  static Group handle(std::shared_ptr<GroupState> state) noexcept { return Group{std::move(state)}; }
+  static const std::shared_ptr<Engine>& engine(const Context& context) noexcept { return context.engine_; }
+  static Context context(std::shared_ptr<Engine> engine) noexcept { return Context{std::move(engine)}; }
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <weft/buffer.hpp>
+#include <weft/endpoint.hpp>
+#include <weft/envelope.hpp>
+#include <weft/export.hpp>
+#include <weft/request.hpp>
+
+namespace weft {
+
+namespace detail {
+class GroupState;
+class GroupAccess;
+}  // namespace detail
+
+/// Whom a receive listens to: anybody, a rank (meaning `group.peer(rank)`), or an endpoint of the same group.
+class Source {
+ public:
+  Source(int rank = any_source) noexcept : rank_{rank} {}
+  Source(Endpoint endpoint) noexcept : endpoint_{endpoint} {}
+
+ private:
+  friend class Group;
+  int rank_ = any_source;
+  std::optional<Endpoint> endpoint_;
+};
+
+struct ReceiveOptions {
+  Source from;
+};
+
+/// Ranked processes that share a space of messages: what is sent in a group matches only in that group. A Group is a
+/// shared handle; the group ends with its last copy, and requests that are pending then still finish.
+/// A rank out of range throws `std::system_error`.
+class WEFT_API Group {
+ public:
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+  [[nodiscard]] int size() const noexcept { return size_; }
+
+  [[nodiscard]] Endpoint peer(int rank) const {
+    detail::Route* route = nullptr;
+    // Acquire: partner of the release in GroupState::route, which publishes a route once it is built.
+    if (static_cast<unsigned>(rank) < static_cast<unsigned>(size_)) [[likely]]
+      route = std::atomic_ref{routes_[rank]}.load(std::memory_order_acquire);
+    return Endpoint{route ? route : find_route(rank)};
+  }
+
+  /// Receives the oldest message that matches. Receives match in the order in which they were posted.
+  Request receive(Buffer buffer, Tag tag, const ReceiveOptions& options = {}) const {
+    return Request{post_receive(state_.get(), resolve(options.from), buffer.data, buffer.size, tag)};
+  }
+
+  /// Waits for a message that a receive would match, and leaves it in place. Throws if the named source is gone.
+  Envelope probe(Tag tag, const ReceiveOptions& options = {}) const;
+  [[nodiscard]] std::optional<Envelope> try_probe(Tag tag, const ReceiveOptions& options = {}) const;
+
+  /// As `probe`, but takes the message, so that another thread cannot receive it first.
+  Message claim(Tag tag, const ReceiveOptions& options = {}) const;
+  [[nodiscard]] std::optional<Message> try_claim(Tag tag, const ReceiveOptions& options = {}) const;
+
+  /// Moves what can move on this group's worker, without waiting. Returns whether anything did.
+  bool progress() const noexcept;
+
+  /// The index of the worker that carries this group's messages.
+  [[nodiscard]] int worker_index() const noexcept;
+
+  /// A member's rank in the job.
+  [[nodiscard]] int job_rank(int rank) const;
+
+  /// Keeps `attachment` as long as the group or any of its requests lives. A `Failure` hands it back.
+  void attach(std::shared_ptr<void> attachment) const;
+
+ protected:
+  explicit Group(std::shared_ptr<detail::GroupState> state) noexcept;
+
+ private:
+  friend class detail::GroupAccess;
+
+  detail::Route* resolve(const Source& source) const {
+    if (source.endpoint_) return source.endpoint_->route_;
+    return source.rank_ == any_source ? nullptr : peer(source.rank_).route_;
+  }
+  detail::Route* find_route(int rank) const;
+  static Request::Handle post_receive(detail::GroupState* group, detail::Route* from, void* data, std::size_t size,
+                                      Tag tag);
+
+  std::shared_ptr<detail::GroupState> state_;
+  detail::Route** routes_;  // One for each rank, null until first use. They are here so that `peer` makes no call.
+  int size_;
+  int rank_;
+};
+
+}  // namespace weft

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <weft/buffer.hpp>
+#include <weft/envelope.hpp>
+#include <weft/export.hpp>
+
+namespace weft {
+
+/// Why a request failed.
+struct Failure {
+  std::error_code code;
+  std::string message;               ///< Names the peer, or the sizes of a truncated receive.
+  Envelope envelope;                 ///< Of the message, if one had matched.
+  std::size_t received = 0;          ///< How many bytes of it are in the buffer.
+  std::shared_ptr<void> attachment;  ///< What `Group::attach` stored in the request's group.
+};
+
+/// A send or receive in flight. Its buffer is Weft's until it is done. Dropping a pending request cancels it, and waits
+/// until the buffer is safe. It may move between threads and outlive the one that posted it.
+class [[nodiscard]] WEFT_API Request {
+ public:
+  /// A request as one word, for C interfaces: `empty_handle`, `done_handle`, or an address that is a multiple of 64.
+  enum class Handle : std::uintptr_t {};
+  static constexpr Handle empty_handle{0};
+  static constexpr Handle done_handle{1};  ///< A send that completed inside the posting call.
+
+  Request() noexcept = default;
+  explicit Request(Handle handle) noexcept : handle_{handle} {}
+  Request(Request&& other) noexcept : handle_{other.release()} {}
+  Request& operator=(Request&& other) noexcept {
+    Request old{std::exchange(handle_, other.release())};
+    return *this;
+  }
+  ~Request() {
+    if (handle_ > done_handle) drop(handle_);
+  }
+
+  /// False for a default, moved-from or consumed request. Every call treats such a one as done.
+  explicit operator bool() const noexcept { return handle_ != empty_handle; }
+
+  /// Waits, and consumes the request. Throws `std::system_error` if it failed.
+  Envelope wait() {
+    Envelope envelope;
+    if (!finish(&envelope)) raise();
+    return envelope;
+  }
+
+  /// As `wait`, but a timeout returns nothing and leaves the operation running.
+  std::optional<Envelope> wait_for(std::chrono::nanoseconds timeout);
+
+  /// Waits. On success it stores the envelope if asked to, consumes the request and returns true. A failed request is
+  /// kept, for `failure`.
+  [[nodiscard]] bool finish(Envelope* envelope = nullptr) noexcept {
+    if (handle_ > done_handle) {
+      if (!complete(handle_, envelope)) return false;
+    } else if (envelope) {
+      *envelope = {};
+    }
+    handle_ = empty_handle;
+    return true;
+  }
+
+  /// Makes progress once, and says whether a wait would return at once. It consumes nothing.
+  [[nodiscard]] bool test() const noexcept;
+
+  /// As `test`, but makes no progress.
+  [[nodiscard]] bool done() const noexcept;
+
+  /// The envelope of a request that is done, without consuming it.
+  [[nodiscard]] Envelope envelope() const noexcept;
+
+  /// Why a request that is done failed, or nothing if it succeeded.
+  [[nodiscard]] std::optional<Failure> failure() const;
+
+  /// Asks to cancel. The request then fails with `Errc::cancelled` if it had not matched, and else finishes as usual.
+  void cancel() const noexcept;
+
+  /// Lets the operation finish unobserved. The buffer must stay valid until the program knows that it has.
+  void detach() noexcept;
+
+  /// Gives up ownership, to be taken back with `Request{handle}`.
+  [[nodiscard]] Handle release() noexcept { return std::exchange(handle_, empty_handle); }
+  [[nodiscard]] Handle handle() const noexcept { return handle_; }
+
+ private:
+  friend void wait_all(std::span<Request> requests, std::span<Envelope> envelopes);
+
+  static bool complete(Handle handle, Envelope* envelope) noexcept;
+  static void drop(Handle handle) noexcept;
+  [[noreturn]] void raise();
+
+  Handle handle_ = empty_handle;
+};
+
+// The requests of one call below may belong to different workers.
+
+/// Waits for all and consumes them, then throws for the first that failed. `envelopes` is empty or as long as `requests`.
+WEFT_API void wait_all(std::span<Request> requests, std::span<Envelope> envelopes = {});
+
+/// As `wait_all`, but keeps the requests that failed and returns how many did. `envelopes` may be null.
+[[nodiscard]] WEFT_API std::size_t finish_all(std::span<Request> requests, Envelope* envelopes = nullptr) noexcept;
+
+/// Makes progress once, and says whether all are done. It consumes nothing.
+[[nodiscard]] WEFT_API bool test_all(std::span<const Request> requests) noexcept;
+
+/// Waits until a request that is not empty is done, and returns its index without consuming it. Returns nothing if all
+/// are empty.
+[[nodiscard]] WEFT_API std::optional<std::size_t> wait_any(std::span<const Request> requests) noexcept;
+
+/// As `wait_any`, but makes progress once and does not wait.
+[[nodiscard]] WEFT_API std::optional<std::size_t> test_any(std::span<const Request> requests) noexcept;
+
+/// A message that `Group::claim` took out of matching, so that no other receive can get it. Dropping it discards it.
+class [[nodiscard]] WEFT_API Message {
+ public:
+  /// Takes back what `release` gave.
+  explicit Message(Request::Handle handle) noexcept : claim_{handle} {}
+
+  [[nodiscard]] Envelope envelope() const noexcept { return claim_.envelope(); }
+  Request receive(Buffer buffer) &&;
+  [[nodiscard]] Request::Handle release() noexcept { return claim_.release(); }
+
+ private:
+  Request claim_;
+};
+
+}  // namespace weft

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <weft/context.hpp>
+#include <weft/export.hpp>
+#include <weft/group.hpp>
+
+namespace weft {
+
+/// Worker indices run from 0 to `max_workers - 1`. The MPI library uses the last eight.
+inline constexpr int max_workers = 1024;
+
+struct WorkerOptions {
+  /// The worker's index, by which peers address it. The default is the lowest that no Worker of this process has, so
+  /// threads that make workers at the same time should each name one.
+  std::optional<int> index;
+};
+
+/// Owns all that its messages touch, so threads on different workers never meet. Any thread may use any worker; one
+/// that has a worker to itself pays for no lock. As a Group it is the workers that have its index, one in each process
+/// of the job. Messages that arrive for an index before its Worker exists, or between two of them, are kept.
+class WEFT_API Worker : public Group {
+ public:
+  explicit Worker(const Context& context, WorkerOptions options = {});
+
+  using Group::peer;
+
+  /// Any worker of any process of the job, this process included.
+  [[nodiscard]] Endpoint peer(int rank, int worker) const;
+
+  /// The sender of a message that this worker received.
+  [[nodiscard]] Endpoint peer(const Envelope& envelope) const { return peer(envelope.source, envelope.worker); }
+
+  /// A new group with this process as its only member.
+  [[nodiscard]] Group self() const;
+};
+
+}  // namespace weft

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+
+# weft_add_test(NAME [TIMEOUT seconds] COMMAND ...) registers a test. A skipped GoogleTest case fails it in CI.
+function(weft_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT COMMAND)
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 120)
+  endif()
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} ENVIRONMENT
+    "TSAN_OPTIONS=halt_on_error=1 suppressions=${PROJECT_SOURCE_DIR}/test/tsan.supp")
+  if(DEFINED ENV{CI})
+    set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+  endif()
+endfunction()
+
+add_subdirectory(api/mpi)
+add_subdirectory(api/tools)
