@@ -1,0 +1,14 @@
+#include "floors.h"
+
+const Workload workloads[] = {
+    {"shared_line", "", "ns", 2, shared_line, "half a round trip, both directions in one cache line"},
+    {"two_rings", "", "ns", 2, two_rings, "half a round trip of 8 bytes, through a ring each way"},
+    {"ring_rate", "", "M/s", 2, ring_rate, "64 messages of 8 bytes through a ring, and a reply"},
+    {"attached", "size=1M,window=4", "GB/s", 2, attached_copy, "both sides copy half, by cross-memory attach"},
+    {"mapped", "size=1M,window=4", "GB/s", 2, mapped_copy, "both sides copy half of memory that both have mapped"},
+    {"tcp_latency", "", "ns", 2, tcp_latency, "half a round trip of 8 bytes on loopback"},
+    {"tcp_rate", "", "M/s", 2, tcp_rate, "64 messages of 8 bytes in one write, and a reply"},
+    {0},
+};
+
+int main(int argc, char** argv) { return run_workloads(argc, argv); }
