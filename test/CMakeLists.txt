@@ -16,5 +16,6 @@ function(weft_add_test name)
   endif()
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(api/mpi)
 add_subdirectory(api/tools)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "api/tools/mpiexec/options.hpp"
+#include "api/tools/mpiexec/signals.hpp"
+
+namespace weft::mpiexec {
+
+/// Runs the job until none of its processes is left and its output is written. Returns the launcher's exit status.
+int supervise(const Options& options, const Signals& signals);
+
+}  // namespace weft::mpiexec

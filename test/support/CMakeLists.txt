@@ -1,0 +1,2 @@
+add_library(weft_test_command STATIC command.cpp)
+target_link_libraries(weft_test_command PUBLIC weft_private)
