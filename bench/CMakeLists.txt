@@ -14,3 +14,6 @@ target_link_libraries(weft-workloads PRIVATE weft_bench_harness weft_bench_paylo
 endif()
 
 add_subdirectory(compare)
+if(TARGET weft)
+add_subdirectory(suite)
+endif()

@@ -15,6 +15,7 @@ namespace fs = std::filesystem;
 
 struct Options {
   std::vector<fs::path> prefixes;
+  std::vector<fs::path> default_prefixes;
   fs::path weft = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   std::string rows;
   std::string peers;
@@ -33,6 +34,8 @@ void declare(CLI::App& app, Options& options) {
   auto& method = options.method;
   const CLI::Range positive{1e-3, 3600.0};
   app.add_option("prefixes", options.prefixes, "Where the peers are installed")->check(CLI::ExistingDirectory);
+  app.add_option("--default-prefix", options.default_prefixes, "A prefix to use if no other is given")
+      ->allow_extra_args(false);
   auto* rows = app.add_option("-r,--rows", options.rows, "Only the rows that match this regular expression");
   app.add_option("-p,--peers", options.peers, "Only the peers that match this regular expression");
   auto* custom =
@@ -54,7 +57,7 @@ void declare(CLI::App& app, Options& options) {
       ->capture_default_str();
   app.add_option("--cpus", options.cpus, "The two CPUs to use, as in 2,3")->delimiter(',')->allow_extra_args(false);
   app.add_option("--weft", options.weft, "The prefix of the Weft to measure")->check(CLI::ExistingDirectory);
-  app.add_option("--json", options.json, "Save the run in this file");
+  app.add_option("--json", options.json, "Save the run in this file")->take_last();
   app.add_flag("-a,--all", options.every_peer, "Show every peer's figure, not only the best");
   app.add_flag("-l,--list", options.list, "List the rows and their workloads");
   app.add_flag("-v,--verbose", method.verbose, "Show each command and its output");
@@ -82,7 +85,7 @@ std::vector<Row> choose_rows(const Options& options) {
 
 /// Weft first. A library whose workloads do not build stays in, to be reported in every row.
 std::vector<Library> prepare_libraries(const Options& options) {
-  const auto installed = recognise(options.prefixes);
+  const auto installed = recognise(options.prefixes.empty() ? options.default_prefixes : options.prefixes);
   auto libraries = matching(installed, options.peers, "peer");
   if (libraries.empty()) fmt::print(stderr, "No peer was given, so there are only Weft's own figures.\n");
   const auto weft = absolute(options.weft);

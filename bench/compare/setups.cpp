@@ -39,7 +39,14 @@ std::vector<Tuning> open_mpi(const Mode& mode, bool ucx) {
     variables = {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,sm"};
   }
   if (mode.crowded()) variables.emplace_back("OMPI_MCA_mpi_yield_when_idle=1");
-  return with_binding(tuning, mode);
+  auto tunings = with_binding(tuning, mode);
+  if (ucx && mode.threads > 1) {
+    // UCX's default lock spins, even while its holder waits for the same core.
+    tunings.push_back(tunings.back());
+    tunings.back().label += "+mutex";
+    tunings.back().environment.emplace_back("UCX_USE_MT_MUTEX=y");
+  }
+  return tunings;
 }
 
 std::vector<Tuning> mpich(const Mode& mode) {
@@ -64,7 +71,10 @@ std::vector<Tuning> intel(const Mode& mode, const std::filesystem::path& prefix)
   else
     tuning.environment.emplace_back("I_MPI_FABRICS=shm");
   if (mode.spawns) tuning.environment.emplace_back("I_MPI_SPAWN=on");
-  return {tuning};
+  if (mode.tcp || mode.spawns || mode.threads > 0) return {tuning};
+  Tuning shared_heap{"+heap", tuning.environment};
+  shared_heap.environment.emplace_back("I_MPI_SHM_HEAP=1");
+  return {tuning, shared_heap};
 }
 
 std::vector<Tuning> tunings(const Library& library, const Mode& mode) {
