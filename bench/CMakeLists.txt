@@ -8,9 +8,12 @@ add_executable(weft-floors floors/copies.c floors/main.c floors/pair.c floors/ri
 target_link_libraries(weft-floors PRIVATE weft_bench_harness weft_bench_payload)
 
 if(TARGET mpi_abi)
-add_executable(weft-workloads
+add_library(weft_bench_mpi OBJECT
   mpi/behaviour.c mpi/collectives.c mpi/lanes.c mpi/main.c mpi/mpi_team.c mpi/point_to_point.c mpi/spawn.c)
-target_link_libraries(weft-workloads PRIVATE weft_bench_harness weft_bench_payload mpi_abi)
+target_link_libraries(weft_bench_mpi PUBLIC weft_bench_harness mpi_abi)
+
+add_executable(weft-workloads)
+target_link_libraries(weft-workloads PRIVATE weft_bench_mpi weft_bench_harness weft_bench_payload)
 endif()
 
 add_subdirectory(compare)
