@@ -91,8 +91,9 @@ TEST(Workloads, BadArgumentsAreNamed) {
 TEST(Compare, PrintsATableAndSavesJson) {
   if (!has_two_cores()) GTEST_SKIP() << "a comparison needs two cores";
   // Weft stands in as its own peer. It listens on no port, so it needs no private network.
-  const auto result = run_command({WEFT_BIN "weft-compare", WEFT_BIN "..", "--host-network",
-                                   "--rows=shm/rate/8$|launch", "--rounds=1", "--seconds=0.002", "--json=/dev/stderr"});
+  const std::string bin = WEFT_BIN;
+  const auto result = run_command({bin + "weft-compare", bin + "..", "--host-network", "--rows=shm/rate/8$|launch",
+                                   "--rounds=1", "--seconds=0.002", "--json=/dev/stderr"});
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_THAT(result.out, ContainsRegex("behaviour/launch .* weft2 .*x +20x +(met|SHORT)"));
   EXPECT_THAT(result.out, Not(HasSubstr("Left out")));
