@@ -1,6 +1,7 @@
 #include "api/tools/mpiexec/line_merger.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace weft::mpiexec {
 namespace {
@@ -15,7 +16,11 @@ void LineMerger::open(Key key, std::string tag) { streams_.emplace(key, Stream{s
 void LineMerger::feed(Key key, std::string_view data, Time now) {
   Stream& stream = streams_.at(key);
   if (stream.held.empty()) stream.held_since = now;
+  if (const void* last = ::memrchr(data.data(), '\n', data.size())) {
+    stream.whole_bytes = stream.held.size() + (static_cast<const char*>(last) - data.data()) + 1;
+  }
   stream.held += data;
+  held_bytes_ += data.size();
   stream.cut_by_buffering = data.size() % stdio_block_bytes == 0;
   const bool was_writer = writer_ == key;
   release(key, now);
@@ -49,8 +54,8 @@ void LineMerger::say(std::string_view line) {
 
 /// When what a stream holds must go out, even if it is unfinished or another stream's line is.
 Time LineMerger::due(const Stream& stream) const {
-  if (stream.held.size() >= hold_limit_bytes) return Time::min();
-  const bool has_whole_line = stream.closed || stream.held.find('\n') != std::string::npos;
+  if (held_bytes_ >= hold_limit_bytes) return Time::min();
+  const bool has_whole_line = stream.closed || stream.whole_bytes != 0;
   if (stream.cut_by_buffering && !has_whole_line && streams_.size() > 1) return never;
   return stream.held_since + (writer_ ? Clock::duration{patience} : Clock::duration{prompt_delay});
 }
@@ -58,8 +63,8 @@ Time LineMerger::due(const Stream& stream) const {
 void LineMerger::release(Key key, Time now) {
   Stream& stream = streams_.at(key);
   if (!writer_ || writer_ == key || stream.held.empty() || due(stream) <= now) {
-    if (const std::size_t whole = stream.held.rfind('\n') + 1; whole != 0) {
-      emit(key, stream, whole);
+    if (stream.whole_bytes != 0) {
+ emit(key, stream, stream.whole_bytes);
       stream.held_since = now;
     }
     if (stream.closed || writer_ == key || due(stream) <= now) emit(key, stream, stream.held.size());
@@ -91,6 +96,8 @@ void LineMerger::emit(Key key, Stream& stream, std::size_t size) {
   mid_line_ = merged_.back() != '\n';
   writer_ = mid_line_ ? std::optional{key} : std::nullopt;
   stream.held.erase(0, size);
+  stream.whole_bytes = 0;
+  held_bytes_ -= size;
 }
 
 }  // namespace weft::mpiexec

@@ -19,7 +19,7 @@ class LineMerger {
   using Key = std::uint64_t;
   static constexpr auto prompt_delay = std::chrono::milliseconds{50};
   static constexpr auto patience = std::chrono::seconds{1};
-  static constexpr std::size_t hold_limit_bytes = 8 << 20;
+  static constexpr std::size_t hold_limit_bytes = 32 << 20;  ///< For all streams together.
 
   /// With `may_add_newlines`, a line that has to be cut short is ended. Without, no byte is ever added but the tags.
   explicit LineMerger(bool may_add_newlines) : may_add_newlines_{may_add_newlines} {}
@@ -44,6 +44,7 @@ class LineMerger {
   struct Stream {
     std::string tag;
     std::string held{};
+    std::size_t whole_bytes = 0;  ///< How much of `held` is whole lines.
     Time held_since{};
     bool cut_by_buffering = false;
     bool closed = false;
@@ -59,6 +60,7 @@ class LineMerger {
   std::map<Key, Stream*> waiting_;  ///< The streams that hold something.
   std::optional<Key> writer_;       ///< The open stream whose unfinished line ends the merged text.
   bool mid_line_ = false;
+  std::size_t held_bytes_ = 0;
   std::string merged_;
 };
 
