@@ -64,7 +64,7 @@ void LineMerger::release(Key key, Time now) {
   Stream& stream = streams_.at(key);
   if (!writer_ || writer_ == key || stream.held.empty() || due(stream) <= now) {
     if (stream.whole_bytes != 0) {
- emit(key, stream, stream.whole_bytes);
+      emit(key, stream, stream.whole_bytes);
       stream.held_since = now;
     }
     if (stream.closed || writer_ == key || due(stream) <= now) emit(key, stream, stream.held.size());

@@ -9,6 +9,8 @@
 #include <climits>
 #include <cstdlib>
 
+#include "api/tools/mpiexec/channel.hpp"
+
 namespace weft::mpiexec {
 namespace {
 
@@ -16,17 +18,6 @@ constexpr std::size_t read_bytes = 64 << 10;
 constexpr std::size_t backlog_limit_bytes = 256 << 10;
 // Enough to empty the largest pipe, yet an end even if a process that cannot be killed keeps writing.
 constexpr int last_reads = 64;
-
-struct Channel {
-  Fd read_end;
-  Fd write_end;
-};
-
-Channel open_pipe() {
-  std::array<int, 2> ends{};
-  checked(::pipe2(ends.data(), O_CLOEXEC), "create a pipe");
-  return {Fd{ends[0]}, Fd{ends[1]}};
-}
 
 // Programs buffer by line only when they write to a terminal. These are scarce, so a pipe has to do when they run out.
 Channel open_terminal_like(int terminal) {

@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <tuple>
 
-#include "api/tools/mpiexec/error.hpp"
+#include "api/tools/mpiexec/channel.hpp"
 
 namespace weft::mpiexec {
 namespace {
@@ -28,8 +29,11 @@ struct Plan {
   const rlimit& descriptor_limit;
   int null_fd;
   pid_t launcher;
-  const char* volatile failed_action = nullptr;
-  volatile int error = 0;
+};
+
+struct Failure {
+  const char* action;
+  int code;
 };
 
 /// Returns only on failure, with what could not be done.
@@ -54,11 +58,11 @@ const char* become_rank(const Plan& plan) {
 }
 
 // posix_spawn can set neither the parent-death signal, the affinity nor a limit.
-[[gnu::noinline]] pid_t run_child(Plan& plan) {
-  const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions)
+[[gnu::noinline]] pid_t run_child(const Plan& plan, int failure_fd) {
+  const pid_t pid = ::vfork();
   if (pid != 0) return pid;
-  plan.failed_action = become_rank(plan);
-  plan.error = errno;
+  const Failure failure{become_rank(plan), errno};
+  std::ignore = ::write(failure_fd, &failure, sizeof failure);
   ::_exit(status_cannot_run);
 }
 
@@ -117,11 +121,14 @@ pid_t Starter::start(const Executable& executable, const RankSetup& setup) {
   point_at(own_variables, plan.environment);
   plan.environment.push_back(nullptr);
 
-  const pid_t pid = checked(run_child(plan), "start a process");
-  const char* action = plan.failed_action;
-  if (action == nullptr) return pid;
+  // A failure comes back by pipe and not through memory, because sanitizers and emulators turn vfork into fork.
+  Channel failures = open_pipe();
+  const pid_t pid = checked(run_child(plan, failures.write_end.get()), "start a process");
+  failures.write_end = Fd{};
+  Failure failure{};
+  if (::read(failures.read_end.get(), &failure, sizeof failure) <= 0) return pid;
   ::waitpid(pid, nullptr, 0);
-  const int code = plan.error;
+  const auto [action, code] = failure;
   if (code == ENOEXEC && executable.file != "/bin/sh" && is_text(executable.file)) {
     return start(under_shell(executable), setup);
   }

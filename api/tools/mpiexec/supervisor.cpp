@@ -245,6 +245,7 @@ class Supervisor final : PmiServer::Listener {
   }
 
   int report() {
+    time_limit_ = never;  // It is for the job, and not for someone reading the output in a pager.
     for (Output& output : outputs_) output.finish(Clock::now());
     flush();
     std::optional<Verdict> verdict = ending_.verdict();
