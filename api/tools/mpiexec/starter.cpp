@@ -59,7 +59,7 @@ const char* become_rank(const Plan& plan) {
 
 // posix_spawn can set neither the parent-death signal, the affinity nor a limit.
 [[gnu::noinline]] pid_t run_child(const Plan& plan, int failure_fd) {
-  const pid_t pid = ::vfork();
+  const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid != 0) return pid;
   const Failure failure{become_rank(plan), errno};
   std::ignore = ::write(failure_fd, &failure, sizeof failure);

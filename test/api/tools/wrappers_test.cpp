@@ -14,7 +14,7 @@ std::string output_of(const std::string& command) {
 
 TEST(Wrappers, LinkOnlyWhenTheCompilerWould) {
   const auto compiles = HasSubstr(prefix + "/include");
-  const auto links = AllOf(HasSubstr("-Wl,-rpath"), HasSubstr("mpi_abi"));
+  const auto links = AllOf(HasSubstr("-Wl,-rpath"), HasSubstr("-lmpi_abi"));
   for (const std::string flags : {"-cc=echo a.c", "-show", "-showme", "-link-info"}) {
     EXPECT_THAT(output_of("mpicc " + flags), AllOf(compiles, links));
   }
@@ -52,7 +52,7 @@ TEST(Wrappers, BuildFromAMovedPrefixDirectlyAndForFindMpi) {
       add_executable(found user.c)
       target_link_libraries(found MPI::MPI_C))");
   const std::string steps = R"sh(set -e
-      mkdir -p 'new home/bin'; cp "$1/mpicc" 'new home/bin'; ln -s 'new home/bin/mpicc' linked
+      mkdir -p 'new home/bin'; cp "$1/mpicc" "$1/mpiexec" 'new home/bin'; ln -s 'new home/bin/mpicc' linked
       eval "include=$(./linked -showme:incdirs) lib=$(./linked -showme:libdirs)"
       mkdir -p "$include" "$lib"; mv mpi.h "$include"
       export CC=$(mpicc -show | cut -d' ' -f1) CFLAGS=$(mpicc -show | grep -o -e '-fsanitize=[^ ]*')
