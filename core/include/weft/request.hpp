@@ -102,7 +102,8 @@ class [[nodiscard]] WEFT_API Request {
 
 // The requests of one call below may belong to different workers.
 
-/// Waits for all and consumes them, then throws for the first that failed. `envelopes` is empty or as long as `requests`.
+/// Waits for all and consumes them, then throws for the first that failed. `envelopes` is empty or as long as
+/// `requests`.
 WEFT_API void wait_all(std::span<Request> requests, std::span<Envelope> envelopes = {});
 
 /// As `wait_all`, but keeps the requests that failed and returns how many did. `envelopes` may be null.

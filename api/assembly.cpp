@@ -1,0 +1,18 @@
+#include "api/assembly.hpp"
+
+#include "core/control/unix_network.hpp"
+#include "shm/transport.hpp"
+
+namespace weft::detail {
+
+Environment system_environment(const Settings& settings) {
+  Environment environment;
+  environment.clock = std::make_shared<SteadyClock>();
+  environment.membarrier =
+      settings.membarrier ? Membarrier::enable() : Membarrier{.reason = "turned off by WEFT_MEMBARRIER"};
+  environment.network = std::make_unique<UnixNetwork>(settings.socket_dir);
+  environment.transports.push_back(shm::make_transport(settings, environment.membarrier));
+  return environment;
+}
+
+}  // namespace weft::detail

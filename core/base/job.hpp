@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+namespace weft::detail {
+
+/// This process's place in its job, as the launcher tells it.
+struct Job {
+  int rank = 0;
+  int size = 1;
+  int local_size = 1;      ///< How many of the ranks are on this host.
+  std::string name{};      ///< The same in all of them.
+  pid_t launcher_pid = 0;  ///< The process that started the ranks of this host, or 0.
+};
+
+}  // namespace weft::detail

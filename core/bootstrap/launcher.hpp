@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/base/job.hpp"
+#include "core/base/reactor.hpp"
+
+namespace weft::detail {
+
+/// The program that started the job. No call blocks: each answer goes to its handler, at once or in a later turn of the
+/// reactor. If the launcher is lost or refuses, that turn throws `std::system_error`.
+class Launcher {
+ public:
+  using Done = std::function<void()>;
+
+  virtual ~Launcher() = default;
+
+  virtual void connect(Reactor& reactor, std::function<void(Job)> done) = 0;
+
+  /// Publishes this rank's record, which any rank can look up after the next barrier.
+  virtual void publish(const std::string& record, Done done) = 0;
+  virtual void look_up(int rank, std::function<void(std::optional<std::string> record)> done) = 0;
+  virtual void barrier(Done done) = 0;
+  virtual void finalize(Done done) = 0;
+
+  /// Asks for the whole job to be ended. Any thread may call it, and it may block for a moment.
+  virtual void abort(int status) noexcept = 0;
+};
+
+/// The launcher that the environment names. With none, the process is a job of one.
+std::unique_ptr<Launcher> find_launcher();
+
+}  // namespace weft::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "core/bootstrap/launcher.hpp"
+#include "core/os/fd.hpp"
+
+namespace weft::detail {
+
+/// The `key=value` words of one line of PMI-1.
+using PmiWords = std::map<std::string, std::string, std::less<>>;
+PmiWords parse_pmi_line(std::string_view line);
+
+/// The client side of PMI-1.1, on a socket that the launcher left open. It has one command outstanding at a time,
+/// because some servers take whatever one read returns for one command.
+class PmiClient final : public Launcher {
+ public:
+  PmiClient(Fd socket, Job job) noexcept : socket_{std::move(socket)}, job_{std::move(job)} {}
+  ~PmiClient() override;
+
+  /// From PMI_FD, PMI_RANK and PMI_SIZE. It works once in a process, as the launcher serves a rank once.
+  static std::unique_ptr<PmiClient> from_environment();
+
+  void connect(Reactor& reactor, std::function<void(Job)> done) override;
+  void publish(const std::string& record, Done done) override;
+  void look_up(int rank, std::function<void(std::optional<std::string>)> done) override;
+  void barrier(Done done) override;
+  void finalize(Done done) override;
+  void abort(int status) noexcept override;
+
+ private:
+  struct Command {
+    std::string line;
+    std::string_view answer;  // The `cmd` of the reply.
+    std::function<void(PmiWords& reply)> done;
+    bool may_fail = false;
+  };
+
+  void ask(Command command);
+  [[nodiscard]] bool write(std::string_view line) const noexcept;
+  void send_next();
+  void receive();
+  void on_reply(const std::string& line);
+
+  Fd socket_;
+  Job job_;
+  Reactor* reactor_ = nullptr;  // Null while the socket is not watched.
+  std::deque<Command> commands_;
+  std::string received_;
+};
+
+}  // namespace weft::detail

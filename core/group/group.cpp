@@ -1,0 +1,136 @@
+#include <weft/group.hpp>
+#include <weft/worker.hpp>
+
+#include "core/group/group_access.hpp"
+#include "core/group/group_state.hpp"
+#include "core/group/handles.hpp"
+#include "core/wait/waiting.hpp"
+#include "core/worker/receiving.hpp"
+#include "core/worker/sleeping.hpp"
+
+namespace weft {
+namespace {
+
+using namespace detail;
+
+Pattern pattern_for(const GroupState& group, const Route* from, Tag tag) {
+  if (from && from->space != group.space) fail(Errc::invalid_argument, "the source is an endpoint of another group");
+  return {.source = from ? from->link : nullptr, .tag = tag.value};
+}
+
+[[gnu::noinline]] Request::Handle post_the_long_way(GroupState* group, Route* from, void* data, std::size_t size,
+                                                    Tag tag, Role role) {
+  if (!data && size != 0) fail(Errc::invalid_argument, "the receive buffer is null");
+  const Pattern pattern = pattern_for(*group, from, tag);
+  const Hold hold{group->worker};
+  return to_handle(&post_receive(group->worker, *group->space, role, pattern, data, size));
+}
+
+/// A probe or claim that has finished, or an empty request if it would have to wait.
+Request look(GroupState& group, Route* from, Tag tag, Role role) {
+  const Pattern pattern = pattern_for(group, from, tag);
+  {
+    const Hold hold{group.worker};
+    if (!group.worker.running() || !group.space->arrivals.find(pattern)) group.worker.poll();
+    Operation& probe = post_receive(group.worker, *group.space, role, pattern, nullptr, 0);
+    if (probe.at() == Stage::posted) withdraw(probe, Errc::cancelled);
+    // A source that has left in good order simply has nothing more.
+    if (probe.error != Errc::cancelled && probe.error != Errc::peer_closed) return Request{to_handle(&probe)};
+    recycle(probe);
+  }
+  test_was_idle(group.worker);
+  return {};
+}
+
+Message to_message(Request claim) {
+  static_cast<void>(wait_any({&claim, 1}));
+  if (to_operation(claim.handle())->error != no_error) claim.wait();
+  return Message{claim.release()};
+}
+
+std::shared_ptr<GroupState> claim_worker(const std::shared_ptr<Engine>& engine, std::optional<int> wanted) {
+  if (!engine) fail(Errc::closed, "the context has been moved from");
+  const int index = engine->workers().claim(wanted);
+  try {
+    return GroupState::make(engine, index, MatchIds::world, {.rank = engine->job().rank, .size = engine->job().size});
+  } catch (...) {
+    engine->workers().release(index);
+    throw;
+  }
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<GroupState> state) noexcept
+    : state_{std::move(state)},
+      routes_{state_->routes.get()},
+      size_{state_->roster->size},
+      rank_{state_->roster->rank} {}
+
+Route* Group::find_route(int rank) const { return state_->route(rank, state_->worker.index); }
+
+Request::Handle Group::post_receive(GroupState* group, Route* from, void* data, std::size_t size, Tag tag) {
+  WorkerCore& worker = group->worker;
+  Space& space = *group->space;
+  if ((data || size == 0) && (!from || from->space == &space)) [[likely]] {
+    if (ThreadRecord* me = worker.gate.try_enter()) [[likely]] {
+      Operation* receive =
+          post_at_once(worker, space, {.source = from ? from->link : nullptr, .tag = tag.value}, data, size);
+      Gate::leave(*me);
+      if (receive) [[likely]]
+        return to_handle(receive);
+    }
+  }
+  return post_the_long_way(group, from, data, size, tag, Role::receive);
+}
+
+Envelope Group::probe(Tag tag, const ReceiveOptions& options) const {
+  return Request{post_the_long_way(state_.get(), resolve(options.from), nullptr, 0, tag, Role::probe)}.wait();
+}
+
+std::optional<Envelope> Group::try_probe(Tag tag, const ReceiveOptions& options) const {
+  Request found = look(*state_, resolve(options.from), tag, Role::probe);
+  return found ? std::optional{found.wait()} : std::nullopt;
+}
+
+Message Group::claim(Tag tag, const ReceiveOptions& options) const {
+  return to_message(Request{post_the_long_way(state_.get(), resolve(options.from), nullptr, 0, tag, Role::claim)});
+}
+
+std::optional<Message> Group::try_claim(Tag tag, const ReceiveOptions& options) const {
+  Request found = look(*state_, resolve(options.from), tag, Role::claim);
+  return found ? std::optional{to_message(std::move(found))} : std::nullopt;
+}
+
+bool Group::progress() const noexcept {
+  const bool moved = poll_once(state_->worker);
+  if (!moved) test_was_idle(state_->worker);
+  return moved;
+}
+
+int Group::worker_index() const noexcept { return state_->worker.index; }
+
+int Group::job_rank(int rank) const {
+  state_->check_rank(rank);
+  return static_cast<int>(state_->roster->member(rank).peer);
+}
+
+void Group::attach(std::shared_ptr<void> attachment) const {
+  const Hold hold{state_->worker};
+  state_->space->attachment.swap(attachment);
+}
+
+Worker::Worker(const Context& context, WorkerOptions options)
+    : Group{claim_worker(GroupAccess::engine(context), options.index)} {}
+
+Endpoint Worker::peer(int rank, int worker) const {
+  return worker == worker_index() ? peer(rank) : Endpoint{GroupAccess::state(*this).route(rank, worker)};
+}
+
+Group Worker::self() const {
+  MatchId id = GroupAccess::reserve_match_id(*this);
+  const NewMember me{.parent_rank = rank(), .match_id = id.value()};
+  return GroupAccess::make_group(*this, std::move(id), {&me, 1}, worker_index());
+}
+
+}  // namespace weft

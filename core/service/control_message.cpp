@@ -1,0 +1,105 @@
+#include "core/service/control_message.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <weft/worker.hpp>
+
+#include "core/base/wire.hpp"
+#include "core/control/control_network.hpp"
+
+namespace weft::detail {
+namespace {
+
+enum class Type : std::uint32_t { hello = 1, welcome, goodbye, letter };
+
+/// The start of every message, in every version.
+struct Head {
+  std::uint32_t version;
+  Type type;
+};
+
+/// The transport's name follows, and then the greeting's bytes.
+struct LetterHead {
+  std::uint16_t from_worker;
+  std::uint16_t to_worker;
+  Letter::Kind kind;
+  Errc error;
+  std::uint16_t name_bytes;
+};
+
+Greeting headed(Type type, const std::string& rest = {}, std::vector<Fd> descriptors = {}) {
+  return {.bytes = pack(Head{wire_version, type}) + rest, .descriptors = std::move(descriptors)};
+}
+
+Greeting encode_letter(Letter& letter) {
+  const LetterHead head{static_cast<std::uint16_t>(letter.worker), static_cast<std::uint16_t>(letter.remote_worker),
+                        letter.kind, letter.error, static_cast<std::uint16_t>(letter.transport.size())};
+  std::string rest = pack(head) + letter.transport + letter.greeting.bytes;
+  // Only the words of a reason can be this long.
+  rest.resize(std::min(rest.size(), control_message_bytes - sizeof(Head)));
+  return headed(Type::letter, rest, std::move(letter.greeting.descriptors));
+}
+
+ControlMessage decode_letter(std::string_view bytes, std::vector<Fd> descriptors) {
+  const auto head = take<LetterHead>(bytes);
+  if (!head || head->kind > Letter::Kind::broken || head->from_worker >= max_workers ||
+      head->to_worker >= max_workers || head->name_bytes > bytes.size())
+    return Malformed{};
+  const bool known_error = head->error == Errc::unreachable || head->error == Errc::protocol;
+  return Letter{
+      .kind = head->kind,
+      .worker = head->to_worker,
+      .remote_worker = head->from_worker,
+      .error = known_error ? head->error : Errc::peer_failed,
+      .transport = std::string{bytes.substr(0, head->name_bytes)},
+      .greeting = {.bytes = std::string{bytes.substr(head->name_bytes)}, .descriptors = std::move(descriptors)}};
+}
+
+/// Takes a number and the colon after it.
+template <class Number>
+bool take_field(std::string_view& text, Number& number, int base) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  if (error != std::errc{} || end == text.end() || *end != ':') return false;
+  text = {end + 1, text.end()};
+  return true;
+}
+
+}  // namespace
+
+std::string to_text(const Record& record) {
+  return fmt::format("{}:{:x}:{}", record.version, record.id, record.address);
+}
+
+std::optional<Record> parse_record(std::string_view text) {
+  Record record;
+  if (!take_field(text, record.version, 10)) return std::nullopt;
+  if (record.version != wire_version) return record;
+  if (!take_field(text, record.id, 16)) return std::nullopt;
+  record.address = text;
+  return record;
+}
+
+Greeting encode(ControlMessage message) {
+  if (auto* letter = std::get_if<Letter>(&message)) return encode_letter(*letter);
+  if (const auto* hello = std::get_if<Hello>(&message)) return headed(Type::hello, pack(*hello));
+  return headed(std::holds_alternative<Welcome>(message) ? Type::welcome : Type::goodbye);
+}
+
+ControlMessage decode(Greeting message) {
+  std::string_view bytes = message.bytes;
+  const auto head = take<Head>(bytes);
+  if (!head) return Malformed{};
+  if (head->version != wire_version) return OtherVersion{head->version};
+  switch (head->type) {
+    case Type::hello:
+      if (const auto hello = take<Hello>(bytes)) return *hello;
+      break;
+    case Type::welcome: return Welcome{};
+    case Type::goodbye: return Goodbye{};
+    case Type::letter: return decode_letter(bytes, std::move(message.descriptors));
+  }
+  return Malformed{};
+}
+
+}  // namespace weft::detail

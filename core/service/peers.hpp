@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/bootstrap/launcher.hpp"
+#include "core/control/control_network.hpp"
+#include "core/service/control_message.hpp"
+
+namespace weft::detail {
+
+/// Keeps one control link to each process that has been contacted, and carries workers' letters over it. If two dial
+/// each other at once, the link that the lower id dialled wins. The loser closes its own, so a link that closes under
+/// its dialler always means that the callee is gone. Only the service thread uses this class.
+class Peers {
+ public:
+  /// Takes a letter for a worker. One that says `gone` is for all of them.
+  using Post = std::function<void(Letter letter)>;
+
+  Peers(Reactor& reactor, Launcher& launcher, ControlNetwork& network, Job job, Duration late_warning, Post post);
+  ~Peers();
+
+  /// What to publish.
+  [[nodiscard]] const std::string& record() const noexcept { return record_; }
+
+  /// Sends a worker's letter on, contacting its process first if need be.
+  void forward(Letter letter);
+
+  /// Tells every peer that this process is leaving, and takes no new link.
+  void say_goodbye();
+  [[nodiscard]] bool all_closed() const noexcept;
+
+ private:
+  struct Peer;
+
+  Peer& peer(PeerKey key);
+  void contact(Peer& peer);
+  void dial(Peer& peer, const std::optional<std::string>& text);
+  void accept(std::unique_ptr<ControlLink> link);
+  void on_hello(std::unique_ptr<ControlLink> link, const ControlMessage& message);
+  void welcome(Peer& peer, std::unique_ptr<ControlLink> link);
+  void adopt(Peer& peer, std::unique_ptr<ControlLink> link);
+  void come_up(Peer& peer);
+  void send(Peer& peer, Letter letter);
+  void on_message(Peer& peer, ControlMessage message);
+  void on_closed(Peer& peer, const std::string& why);
+  void lose(Peer& peer, Errc error, std::string_view what);
+  void tell_gone(const Peer& peer);
+  void drop(std::unique_ptr<ControlLink> link);
+
+  Reactor& reactor_;
+  Launcher& launcher_;
+  ControlNetwork& network_;
+  const Job job_;
+  const Duration late_warning_;
+  const Post post_;
+  const std::uint64_t id_;
+  const std::uint64_t job_hash_;
+  std::string record_;
+  bool leaving_ = false;
+  std::unordered_map<PeerKey, std::unique_ptr<Peer>> peers_;
+  std::unordered_map<ControlLink*, std::unique_ptr<ControlLink>> callers_;  // Accepted, and yet to say hello.
+};
+
+}  // namespace weft::detail

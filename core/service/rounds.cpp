@@ -1,0 +1,71 @@
+#include "core/service/rounds.hpp"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+
+#include "core/worker/sleeping.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// A tick takes a core from the job for some microseconds. An operation whose owner computes waits for up to two.
+constexpr Duration tick_period = std::chrono::milliseconds{2};
+
+std::uint32_t polls_of(const WorkerCore& worker) noexcept { return worker.polls.load(std::memory_order_relaxed); }
+
+}  // namespace
+
+Rounds::Rounds(Reactor& reactor, WorkerTable& table) : reactor_{reactor}, table_{table}, timer_{reactor} {
+  reactor.watch(watched_.fd(), EPOLLIN, [this] { on_readable(); });
+}
+
+Rounds::~Rounds() { reactor_.forget(watched_.fd()); }
+
+void Rounds::watch(WorkerCore& worker) const noexcept {
+  watched_.watch(worker.wakeup.set.fd(), EPOLLIN | EPOLLONESHOT, &worker);
+}
+
+const std::vector<WorkerCore*>& Rounds::workers() {
+  std::ranges::copy(table_.made_after(workers_.size()), std::back_inserter(workers_));
+  return workers_;
+}
+
+void Rounds::on_readable() {
+  std::array<epoll_event, 64> events;
+  const int count = ::epoll_wait(watched_.fd(), events.data(), events.size(), 0);
+  for (const epoll_event& event : std::span{events}.first(static_cast<std::size_t>(std::max(count, 0)))) {
+    const WorkerCore& worker = *static_cast<WorkerCore*>(event.data.ptr);
+    if (worker.armed.load())
+      rounds_[static_cast<std::size_t>(worker.index)] = {.polls_seen = polls_of(worker), .due = true};
+  }
+}
+
+void Rounds::tick() {
+  ticking_.store(false);
+  for (const WorkerCore* worker : workers()) {
+    Round& round = rounds_[static_cast<std::size_t>(worker->index)];
+    if (!std::exchange(round.put_off, false) && worker->armed.load()) continue;
+    ticking_.store(true);
+    const std::uint32_t polls = polls_of(*worker);
+    round.due = std::exchange(round.polls_seen, polls) == polls || worker->armed.load();
+  }
+}
+
+bool Rounds::run() {
+  bool more = false;
+  for (WorkerCore* worker : workers()) {
+    Round& round = rounds_[static_cast<std::size_t>(worker->index)];
+    // Polls that are not this thread's mean that the owner is back.
+    const bool owner_back = polls_of(*worker) != round.polls_seen && !worker->armed.load();
+    if (!(std::exchange(round.due, false) && !owner_back) && !(hurrying_ && !worker->armed.load())) continue;
+    const Visit result = visit(*worker);
+    round = {.polls_seen = polls_of(*worker), .due = result == Visit::busy, .put_off = result == Visit::occupied};
+    more |= round.due;
+    if (result != Visit::armed) ticking_.store(true);
+  }
+  if (ticking_.load() && !timer_.running()) timer_.start(tick_period, [this] { tick(); });
+  return more;
+}
+
+}  // namespace weft::detail

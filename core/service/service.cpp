@@ -1,0 +1,171 @@
+#include "core/service/service.hpp"
+
+#include <sys/epoll.h>
+
+#include "core/base/delay.hpp"
+#include "core/worker/closing.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// Another thread that is still inside a worker says nothing when it ends a phase of the shutdown, or leaves.
+constexpr Duration recheck_delay = std::chrono::milliseconds{2};
+
+/// A control link, a wake-up descriptor for each channel, and those of a handshake in flight.
+constexpr std::size_t descriptors_per_peer = 8;
+constexpr std::size_t descriptors_for_the_user = 1024;
+
+void deliver(WorkerCore& worker, Letter letter) {
+  worker.mailbox.post(std::move(letter));
+  worker.wakeup.event.signal();
+}
+
+}  // namespace
+
+Service::Service(Commons& commons, WorkerTable& workers, std::unique_ptr<Launcher> launcher,
+                 std::unique_ptr<ControlNetwork> network)
+    : commons_{commons},
+      workers_{workers},
+      reactor_{*commons.clock},
+      launcher_{std::move(launcher)},
+      network_{std::move(network)},
+      rounds_{reactor_, workers},
+      retry_{reactor_} {
+  commons.caretaker = this;
+  reactor_.watch(doorbell_.fd().get(), EPOLLIN, [this] {
+    doorbell_.clear();
+    mailbox_.collect([this](Letter& letter) {
+      if (peers_) peers_->forward(std::move(letter));
+    });
+  });
+  launcher_->connect(reactor_, [this](Job job) { join(std::move(job)); });
+}
+
+void Service::join(Job job) {
+  job_ = std::move(job);
+  commons_.self = static_cast<PeerKey>(job_.rank);
+  commons_.core_share = core_share(job_.local_size);
+  if (commons_.settings.delay_seed != 0) seed_delays(commons_.settings.delay_seed, commons_.self);
+  if (job_.size > 32)
+    allow_descriptors(descriptors_for_the_user + (descriptors_per_peer * static_cast<std::size_t>(job_.size)));
+  for (const auto& choice : commons_.transports) choice.transport->start(job_);
+  peers_.emplace(reactor_, *launcher_, *network_, job_, std::chrono::seconds{commons_.settings.late_peer_warning_s},
+                 [this](Letter letter) { post(std::move(letter)); });
+  launcher_->publish(peers_->record(), [this] { launcher_->barrier([this] { state_ = State::running; }); });
+}
+
+void Service::post(Letter letter) {
+  if (letter.kind == Letter::Kind::gone) {
+    for (WorkerCore* worker : rounds_.workers()) {
+      deliver(*worker, {.kind = letter.kind,
+                        .peer = letter.peer,
+                        .error = letter.error,
+                        .greeting = {.bytes = letter.greeting.bytes, .descriptors = {}}});
+    }
+    return;
+  }
+  try {
+    WorkerCore& worker = workers_.get(letter.worker);
+    deliver(worker, std::move(letter));
+  } catch (const std::system_error& error) {
+    if (letter.kind == Letter::Kind::broken) return;  // NOLINT(bugprone-use-after-move): making the worker threw
+    forward({.kind = Letter::Kind::broken,
+             .peer = letter.peer,
+             .worker = letter.worker,
+             .remote_worker = letter.remote_worker,
+             .error = Errc::unreachable,
+             .greeting = {.bytes = error.what(), .descriptors = {}}});
+  }
+}
+
+void Service::forward(Letter letter) {
+  mailbox_.post(std::move(letter));
+  doorbell_.signal();
+}
+
+void Service::resume_ticking() noexcept {
+  if (rounds_.resume_ticking()) doorbell_.signal();
+}
+
+void Service::leave(Departure how) noexcept {
+  departure_.store(how, std::memory_order_relaxed);
+  doorbell_.signal();
+}
+
+void Service::turn(bool block) {
+  reactor_.turn(block && !more_to_do_);
+  more_to_do_ = state_ < State::closing && rounds_.run();
+  while (advance()) more_to_do_ = true;
+}
+
+bool Service::advance() {
+  const auto enter = [this](State next) {
+    delay_point();
+    state_ = next;
+    return true;
+  };
+  switch (state_) {
+    case State::running: {
+      const Departure how = departure_.load(std::memory_order_relaxed);
+      if (how == Departure::none) return false;
+      rounds_.hurry();
+      return enter(how == Departure::orderly ? State::flushing : State::closing);
+    }
+    case State::flushing:
+      if (!all_reach(Phase::flushed)) return false;
+      enter(State::meeting);
+      launcher_->barrier([this] { state_ = State::finishing; });
+      return true;
+    case State::meeting:
+      // A peer may yet address a worker that is new here, and must hear that it is closing.
+      static_cast<void>(all_reach(Phase::flushed));
+      return false;
+    case State::finishing:
+      if (!all_reach(Phase::finished)) return false;
+      peers_->say_goodbye();
+      return enter(State::parting);
+    case State::parting:
+      if (!peers_->all_closed()) return false;
+      enter(State::finalizing);
+      launcher_->finalize([this] { state_ = State::closing; });
+      return true;
+    case State::closing:
+      if (!close_workers()) return false;
+      peers_.reset();
+      reactor_.turn(false);
+      network_.reset();
+      return enter(State::stopped);
+    default: return false;
+  }
+}
+
+bool Service::all_reach(Phase phase) {
+  const auto& workers = rounds_.workers();
+  close_letters_.resize(workers.size());
+  bool reached = true;
+  for (std::size_t i = 0; i < workers.size(); ++i) {
+    for (int& sent = close_letters_[i]; sent < (phase == Phase::flushed ? 1 : 2); ++sent) {
+      deliver(*workers[i], {.kind = Letter::Kind::close});
+      more_to_do_ = true;
+    }
+    reached &= workers[i]->phase.load(std::memory_order_relaxed) >= phase;
+  }
+  if (!reached) retry_.start(recheck_delay, [] {});
+  return reached;
+}
+
+bool Service::close_workers() {
+  bool closed = true;
+  for (WorkerCore* worker : rounds_.workers()) {
+    if (!worker->gate.try_visit()) {
+      closed = false;
+      continue;
+    }
+    closed &= try_close(*worker);
+    worker->gate.unlock(false);
+  }
+  if (!closed) retry_.start(recheck_delay, [] {});
+  return closed;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <bitset>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "core/worker/worker_core.hpp"
+
+namespace weft::detail {
+
+/// The workers of a process. One is made when it is first used or sent to, and then stays. Any thread may call.
+class WorkerTable {
+ public:
+  explicit WorkerTable(Commons& commons) noexcept : commons_{commons} {}
+
+  /// Workers whose requests are still out are kept for those, until a later table's end finds them unused.
+  ~WorkerTable();
+
+  WorkerCore& get(int index);
+
+  /// Those made after the first `known`, in order.
+  [[nodiscard]] std::vector<WorkerCore*> made_after(std::size_t known);
+
+  /// Reserves an index for one Worker: the given one, or the lowest that is free.
+  int claim(std::optional<int> index);
+  void release(int index) noexcept;
+
+ private:
+  Commons& commons_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<WorkerCore>> workers_;
+  std::bitset<max_workers> claimed_;
+};
+
+/// Throws unless it is from 0 to `max_workers - 1`.
+void check_worker_index(int index);
+
+}  // namespace weft::detail

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <weft/context.hpp>
+
+#include "core/base/job.hpp"
+#include "core/os/fd.hpp"
+#include "core/os/signalling.hpp"
+#include "core/transport/frame.hpp"
+
+// What a transport implements. What it may call in return is in core/worker/uplink.hpp. Ports and channels are only
+// ever called with their worker held, by any thread, and never block.
+
+namespace weft::detail {
+
+struct Link;
+struct Operation;
+
+/// What the control link has proved about a peer process.
+struct PeerFacts {
+  bool same_process = false;
+  bool same_host = false;  ///< It runs as the same user, and descriptors can be passed to it.
+  pid_t pid = 0;           ///< As the kernel names it here, or 0 if it is in a PID namespace that this one cannot see.
+};
+
+/// One step of a channel's handshake, carried by the control link.
+struct Greeting {
+  std::string bytes;
+  std::vector<Fd> descriptors;
+};
+
+/// A request to copy an exposed send buffer into a receive buffer.
+struct Pull {
+  Operation* receive;  ///< To hand back when it ends.
+  std::byte* destination;
+  std::size_t size;
+  Exposure source;
+  std::uint32_t send_id;
+};
+
+/// An ordered, reliable stream of frames in each direction between two workers.
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  /// Takes a whole frame and copies it, or takes nothing and returns false. After a refusal the core tries again at
+  /// every poll, and the port must wake the worker when there may be room.
+  [[nodiscard]] virtual bool send(FrameHeader header, const void* payload) noexcept = 0;
+
+  /// Takes a step of the handshake. The leading side is called first, with nothing. Each side may `reply`, and ends
+  /// with `opened`, now or in a later poll. If it throws, both sides drop their channel and the next transport is
+  /// tried.
+  virtual void greet(Greeting* received) = 0;
+
+  /// The longest message that should be sent before it has matched, in several frames if need be.
+  [[nodiscard]] virtual std::size_t eager_limit(const void* /*data*/) const noexcept { return frame_limit; }
+
+  /// Lets the peer copy from a send buffer, until `conceal`. Returns false if it cannot.
+  [[nodiscard]] virtual bool expose(const void* /*data*/, std::size_t /*size*/, Exposure& /*exposure*/) noexcept {
+    return false;
+  }
+  virtual void conceal(const Exposure& /*exposure*/) noexcept {}
+
+  /// Starts a direct copy and returns true, or declines. It ends, in a later poll, with `pull_finished`, or with
+  /// `pull_abandoned` to have the bytes sent in frames after all. Either way nothing writes the buffer any more.
+  [[nodiscard]] virtual bool pull(const Pull& /*pull*/) { return false; }
+
+  /// Delivers everything that has arrived, because the peer is gone.
+  virtual void drain() noexcept = 0;
+
+  /// Ends the sending direction in good order. It is called at every poll until it says that closing would lose
+  /// nothing.
+  [[nodiscard]] virtual bool finish() noexcept { return true; }
+
+  /// Gives up on a peer that may be alive, and delivers nothing more. It is called at every poll until it says that no
+  /// peer, kernel or adapter can touch a user's buffer. The destructor must see to that if the peer is dead.
+  [[nodiscard]] virtual bool stop() noexcept { return true; }
+
+  /// The longest payload of one frame: at least 4 KiB, and at most 1 MiB.
+  std::size_t frame_limit = 4096;
+  /// Longer messages are cut up, so that the receiver can copy one piece while the sender copies the next.
+  std::size_t piece_bytes = 4096;
+};
+
+/// One worker's share of a transport. It outlives its channels.
+class Port {
+ public:
+  virtual ~Port() = default;
+
+  /// A channel that has yet to shake hands. Throws, saying why, if this transport cannot reach the peer.
+  [[nodiscard]] virtual std::unique_ptr<Channel> make_channel(Link& link, const PeerFacts& peer) = 0;
+
+  /// Does a bounded amount of work: flushes, delivers, copies. Returns whether there was any.
+  virtual bool poll() noexcept = 0;
+
+  /// Prepares for sleep. If it returns true, any work that turns up from now on makes the worker's poll set readable.
+  /// False means that there is work already. The port may still be used while armed, but is then armed again.
+  [[nodiscard]] virtual bool arm() noexcept = 0;
+  virtual void disarm() noexcept {}
+};
+
+/// How a port wakes its worker.
+struct Wakeup {
+  Event event;  ///< In `set`. The core clears it.
+  PollSet set;  ///< A port may add descriptors of its own.
+};
+
+/// One way to move frames, for the whole process. Its functions may be called from several threads at once.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  /// Its name in `WEFT_TRANSPORTS`.
+  [[nodiscard]] virtual std::string_view name() const noexcept = 0;
+
+  /// Called once, when the process knows its place in the job and before any port is opened.
+  virtual void start(const Job& /*job*/) {}
+
+  /// Whether it can reach such a peer at all. No port is opened for a peer that it cannot.
+  [[nodiscard]] virtual bool reaches(const PeerFacts& peer) const noexcept = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<Port> open(const Wakeup& wakeup) = 0;
+
+  /// Adds itself and the mechanisms that it depends on, for `weft-info`.
+  virtual void describe(std::vector<Capability>& capabilities) const = 0;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/clock.hpp"
+#include "core/thread/thread_record.hpp"
+#include "core/worker/commons.hpp"
+
+namespace weft::detail {
+
+/// Whether the threads that use Weft outnumber the cores that they have.
+inline bool crowded(const Commons& commons) noexcept {
+  return ThreadRecord::awake.load(std::memory_order_relaxed) > commons.core_share;
+}
+
+/// Decides what a waiting thread does after a poll that found nothing. With a core to itself it spins for the time in
+/// the settings, as waking a core costs tens of microseconds. When cores are short it gives way, after a brief spin
+/// only if such spins have been paying. Either way it ends up asleep.
+class Pacer {
+ public:
+  enum class Step : std::uint8_t {
+    spin,
+    look_around,  ///< Spin on, after seeing to the thread's other workers and the deadline.
+    yield,
+    sleep,
+  };
+
+  Pacer(const Commons& commons, ThreadRecord& me) noexcept : commons_{commons}, history_{me.spin} {}
+
+  /// The wait is over.
+  ~Pacer() {
+    if (trying_spin_) history_.misses = 0;
+  }
+
+  [[gnu::always_inline]] Step next() noexcept { return --free_spins_ >= 0 ? Step::spin : decide(); }
+
+  /// Something moved, so more may soon.
+  void restart() noexcept {
+    idle_since_ = never;
+    yields_ = 0;
+  }
+
+  /// Gives the core to another thread.
+  void yield() noexcept;
+
+ private:
+  Step decide() noexcept;
+  Step decide_crowded() noexcept;
+
+  const Commons& commons_;
+  SpinHistory& history_;
+  int free_spins_ = 0;  // Until the next decision. Reading the clock costs more than a poll.
+  int yields_ = 0;
+  bool started_ = false;
+  bool trying_spin_ = false;
+  Time idle_since_ = never;
+};
+
+}  // namespace weft::detail

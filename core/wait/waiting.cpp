@@ -1,0 +1,227 @@
+#include "core/wait/waiting.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+
+#include "core/wait/pacer.hpp"
+#include "core/worker/sleeping.hpp"
+
+namespace weft::detail {
+namespace {
+
+template <class T>
+using Few = boost::container::small_vector<T, 8>;
+
+using Operations = std::span<Operation* const>;
+using Workers = std::span<WorkerCore* const>;
+
+constexpr unsigned idle_tests_between_looks = 32;
+
+/// Reading another thread's count of polls takes a cache line from it, so a thread that stands by looks seldom.
+constexpr int standby_spins = 32;
+
+bool any_done(Operations operations) noexcept { return std::ranges::any_of(operations, &Operation::done); }
+
+/// Visits the other workers that this thread was the last to use, unless they are armed. Peers may be waiting on them.
+template <class Visitor>
+void for_other_workers(Workers own, ThreadRecord& me, Visitor visit_one) noexcept {
+  const Commons& commons = own.front()->commons;
+  for (const int index : std::array{me.recent_workers}) {
+    if (index < 0) return;
+    WorkerCore* worker = commons.workers[static_cast<std::size_t>(index)].load(std::memory_order_acquire);
+    if (worker && std::ranges::find(own, worker) == own.end() && worker->gate.last_used_by(me) &&
+        !worker->armed.load(std::memory_order_relaxed))
+      visit_one(*worker);
+  }
+}
+
+bool poll_other_workers(Workers own, ThreadRecord& me) noexcept {
+  bool moved = false;
+  for_other_workers(own, me, [&](WorkerCore& worker) { moved |= poll_once(worker); });
+  return moved;
+}
+
+/// Stands in as an operation's observer when several threads sleep for it.
+class Everyone final : public Observer {
+  void finished(Operation& operation) noexcept override {
+    for (const Seat& seat : operation.worker->sleepers) seat.sleeper->wake();
+  }
+};
+
+Everyone everyone;
+
+/// One sleep of one thread, at the workers of its operations.
+class Nap {
+ public:
+  Nap(Operations operations, Workers workers) : operations_{operations}, workers_{workers}, seats_(workers.size()) {}
+
+  /// With `passive`, another thread is polling the one worker, and is trusted to go on.
+  void take(Timeout timeout, bool passive) {
+    for (std::size_t i = 0; i < workers_.size(); ++i) sit_down(*workers_[i], seats_[i], passive);
+    sleeper_.sleep({polled_.data(), polled_.size()}, timeout);
+    for (std::size_t i = 0; i < workers_.size(); ++i) get_up(*workers_[i], seats_[i]);
+  }
+
+ private:
+  void sit_down(WorkerCore& worker, Seat& seat, bool passive) {
+    enter_locked(worker);
+    seat.sleeper = &sleeper_;
+    worker.sleepers.push_back(seat);
+    for (Operation* operation : operations_) {
+      if (operation->worker != &worker) continue;
+      if (operation->done()) {
+        sleeper_.wake();
+      } else {
+        operation->observer =
+            !operation->observer || operation->observer == &sleeper_ ? static_cast<Observer*>(&sleeper_) : &everyone;
+      }
+    }
+    if (passive && !worker.armed.load(std::memory_order_relaxed)) {
+      presume_dense(worker);
+    } else {
+      if (!worker.poller) {
+        worker.poller = &seat;
+        worker.wakeup.event.clear();
+        polled_.push_back(&worker);
+      }
+      if (!arm(worker)) sleeper_.wake();
+    }
+    worker.gate.unlock(false);
+  }
+
+  void get_up(WorkerCore& worker, Seat& seat) noexcept {
+    enter_locked(worker);
+    for (Operation* operation : operations_) {
+      if (operation->worker == &worker && operation->observer == &sleeper_) operation->observer = nullptr;
+    }
+    unlink<void>(seat);
+    if (worker.poller == &seat) worker.poller = nullptr;
+    leave_locked(worker, Leaving::to_poll);
+  }
+
+  Operations operations_;
+  Workers workers_;
+  Sleeper sleeper_;
+  Few<Seat> seats_;
+  Few<WorkerCore*> polled_;
+};
+
+/// One wait of one thread.
+class Wait {
+ public:
+  Wait(Operations operations, Workers workers, Time deadline) noexcept
+      : operations_{operations},
+        workers_{workers},
+        deadline_{deadline},
+        me_{ThreadRecord::current()},
+        pacer_{workers.front()->commons, me_} {}
+
+  [[gnu::always_inline]] bool run() noexcept {
+    for (;;) {
+      bool moved = false;
+      for (WorkerCore* worker : workers_) moved |= poll(*worker);
+      if (any_done(operations_)) return true;
+      if (deadline_ != never && now() >= deadline_) return false;
+      if (moved) {
+        pacer_.restart();
+        if (++moves_ % 256 == 0) poll_other_workers(workers_, me_);
+      } else if (const auto step = pacer_.next(); step == Pacer::Step::spin) [[likely]] {
+        cpu_relax();
+      } else {
+        take_step(step);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] Time now() const noexcept { return workers_.front()->commons.clock->now(); }
+
+  [[gnu::always_inline]] bool poll(WorkerCore& worker) noexcept {
+    ThreadRecord* biased = worker.gate.try_enter();
+    if (!biased) [[unlikely]]
+      return poll_shared(worker);
+    const bool moved = worker.poll();
+    Gate::leave(*biased);
+    return moved;
+  }
+
+  /// Polling is a role: while another thread is at it, this one only watches its own operations.
+  [[gnu::noinline]] bool poll_shared(WorkerCore& worker) noexcept {
+    if (workers_.size() == 1 && polls_seen_) {
+      const auto polls = worker.polls.load(std::memory_order_relaxed);
+      if (std::exchange(*polls_seen_, polls) != polls) {
+        ++standbys_;
+        for (int i = 0; i < standby_spins && !any_done(operations_); ++i) cpu_relax();
+        return false;
+      }
+    }
+    standbys_ = 0;
+    const Hold hold{worker, Leaving::to_poll};
+    const bool moved = worker.poll();
+    polls_seen_ = worker.polls.load(std::memory_order_relaxed);
+    return moved;
+  }
+
+  [[gnu::noinline]] void take_step(Pacer::Step step) noexcept {
+    if (poll_other_workers(workers_, me_)) return pacer_.restart();
+    if (step == Pacer::Step::yield) {
+      for (WorkerCore* worker : workers_) worker->gate.disown(me_);
+      pacer_.yield();
+      // Whoever polled meanwhile may have been on this core, and is then not polling now.
+      if (polls_seen_) polls_seen_ = workers_.front()->polls.load(std::memory_order_relaxed);
+    } else if (step == Pacer::Step::sleep) {
+      for_other_workers(workers_, me_, [&](WorkerCore& worker) {
+        worker.gate.disown(me_);
+        visit(worker);
+      });
+      Nap{operations_, workers_}.take(deadline_ == never ? Timeout{} : std::max(deadline_ - now(), Duration{0}),
+                                      standbys_ >= 16);
+      standbys_ = 0;
+      polls_seen_.reset();
+    }
+  }
+
+  Operations operations_;
+  Workers workers_;
+  Time deadline_;
+  ThreadRecord& me_;
+  Pacer pacer_;
+  unsigned moves_ = 0;
+  unsigned standbys_ = 0;  // Rounds in a row in which another thread was polling.
+  std::optional<std::uint32_t> polls_seen_;
+};
+
+}  // namespace
+
+void wait_for_one(Operation& operation) noexcept {
+  Operation* const one = &operation;
+  Wait{{&one, 1}, {&operation.worker, 1}, never}.run();
+}
+
+bool wait_for_any(Operations operations, Time deadline) noexcept {
+  Few<WorkerCore*> workers;
+  for (const Operation* operation : operations) {
+    if (std::ranges::find(workers, operation->worker) == workers.end()) workers.push_back(operation->worker);
+  }
+  const bool done = Wait{operations, {workers.data(), workers.size()}, deadline}.run();
+  for (WorkerCore* worker : workers) const Hold hand_on_the_role{*worker};
+  return done;
+}
+
+bool poll_once(WorkerCore& worker) noexcept {
+  const Hold hold{worker};
+  return worker.poll();
+}
+
+void test_was_idle(WorkerCore& worker) noexcept {
+  ThreadRecord& me = ThreadRecord::current();
+  if (++me.idle_tests % idle_tests_between_looks != 0 || !worker.running()) return;
+  WorkerCore* const own = &worker;
+  if (poll_other_workers({&own, 1}, me) || !crowded(worker.commons)) return;
+  worker.gate.disown(me);
+  ::sched_yield();
+}
+
+}  // namespace weft::detail

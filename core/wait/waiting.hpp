@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+
+#include "core/base/clock.hpp"
+#include "core/worker/worker_core.hpp"
+
+// Waiting and testing, by a thread that holds no worker.
+
+namespace weft::detail {
+
+/// Waits until the operation has finished. The caller must then take a Hold on its worker, as it does to recycle it.
+void wait_for_one(Operation& operation) noexcept;
+
+/// Waits until one of the operations has finished, or the deadline has passed. There is at least one, and none has.
+bool wait_for_any(std::span<Operation* const> operations, Time deadline = never) noexcept;
+
+/// Polls once, for a caller that will not wait. Returns whether anything moved.
+bool poll_once(WorkerCore& worker) noexcept;
+
+/// Tells of a test that found nothing. A thread that only ever tests must not starve its other workers, or other
+/// threads.
+void test_was_idle(WorkerCore& worker) noexcept;
+
+}  // namespace weft::detail

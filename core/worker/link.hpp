@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/list.hpp"
+#include "core/transport/transport.hpp"
+#include "core/worker/letter.hpp"
+#include "core/worker/operation.hpp"
+
+namespace weft::detail {
+
+/// A protocol frame that waits for room in the channel.
+struct ControlFrame {
+  FrameHeader header;
+  Clearance payload{};
+};
+
+/// One worker's view of one other worker. It lasts as long as its worker, and is guarded by it.
+struct alignas(64) Link : Hook<> {
+  enum class State : std::uint8_t {
+    idle,       ///< Nobody has asked for a channel.
+    requested,  ///< No handshake is under way, but one will be.
+    greeting,
+    open,
+    stopping,  ///< It has failed, and the channel may still touch users' buffers.
+    down,
+  };
+  enum class Credit : std::uint8_t {
+    may_ask,
+    asked,   ///< The backlog waits for the answer.
+    denied,  ///< What does not fit is offered, until more credit comes.
+  };
+
+  Link(WorkerCore& owner, PeerKey process, int index) noexcept : worker{owner}, peer{process}, remote_worker{index} {}
+
+  WorkerCore& worker;
+  std::unique_ptr<Channel> channel;
+  /// A shorter message may go straight to the channel as one frame. It is 0 unless the link is open with no backlog.
+  std::size_t direct_below = 0;
+  std::int64_t credit = 0;        ///< What this side may still send eagerly.
+  std::int64_t until_return = 0;  ///< What the peer's messages may still use up before credit goes back to it.
+  /// A receive that names this link can simply be posted: it has been asked for, and may still bring messages.
+  bool listening = false;
+  State state = State::idle;
+  Credit credit_state = Credit::may_ask;
+  bool busy = false;      ///< It is in the worker's list of links with something to push.
+  bool owes_fin = false;  ///< A `fin` follows the backlog.
+
+  const PeerKey peer;
+  const int remote_worker;
+
+  List<Operation> backlog;
+  List<Operation> streams;
+  std::vector<ControlFrame> control;  ///< These go first.
+
+  std::int64_t window = 0;  ///< All the credit that the peer has been lent.
+  std::int64_t held = 0;    ///< The part of it in unexpected messages.
+
+  /// Where `more` frames go. With neither, they are dropped.
+  struct {
+    Operation* receive = nullptr;
+    Unexpected* message = nullptr;
+    std::size_t missing = 0;
+  } assembly;
+
+  bool leads = false;
+  bool peer_gone = false;
+  std::size_t transport = 0;  ///< The channel's, as a place in Commons::transports.
+  PeerFacts facts;
+  Errc error = no_error;  ///< Why it failed, or `peer_closed` after a `fin`.
+  std::string reason;     ///< The same in words. During the handshake, why transports were passed over.
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/worker/worker_core.hpp"
+
+// The receiver's side of the protocol: a message meets a receive, in either order, and its bytes are fetched.
+
+namespace weft::detail {
+
+[[gnu::always_inline]] inline void prepare(Operation& operation, Space& space, Role role, Pattern pattern, void* data,
+                                           std::size_t capacity) noexcept {
+  operation.pattern = pattern;
+  operation.data = static_cast<std::byte*>(data);
+  operation.capacity = capacity;
+  operation.space = &space;
+  operation.role = role;
+  operation.enter(Stage::posted);
+}
+
+/// The short way, for when no message is waiting. Returns null, having done nothing, if the receive must go the long
+/// way.
+[[gnu::always_inline]] inline Operation* post_at_once(WorkerCore& worker, Space& space, Pattern pattern, void* data,
+                                                      std::size_t capacity) noexcept {
+  if (!space.arrivals.empty() || !worker.operations.has_free() ||
+      !(pattern.source ? pattern.source->listening : worker.running())) [[unlikely]]
+    return nullptr;
+  Operation& receive = worker.operations.take_free();
+  prepare(receive, space, Role::receive, pattern, data, capacity);
+  space.posted.add(receive);
+  return &receive;
+}
+
+/// Posts a receive, probe or claim. It may have finished on return.
+Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pattern, void* data, std::size_t capacity);
+
+/// Turns a finished claim into the receive of its message.
+void receive_claimed(Operation& claim, void* data, std::size_t capacity) noexcept;
+
+/// Drops the message of a finished claim, and tells its sender if that waits. Receiving it then fails.
+void reject_claimed(Operation& claim) noexcept;
+
+/// Fails an operation whose stage is `posted`.
+void withdraw(Operation& receive, Errc error) noexcept;
+
+/// Drops every unexpected message, and tells the senders that wait.
+void discard_arrivals(Space& space) noexcept;
+
+/// What became of a frame.
+enum class Delivery : std::uint8_t {
+  matched,   ///< It completed a receive.
+  taken,     ///< It was handled in another way.
+  deferred,  ///< No receive wants it yet. Deliver it again at the next poll.
+  broken,    ///< The link has failed. Deliver nothing more.
+};
+
+/// A message has started, and `bytes` are the first `available` of it.
+Delivery on_message(Link& link, FrameHeader header, const Announcement& announcement, const std::byte* bytes,
+                    std::size_t available, bool may_defer) noexcept;
+Delivery on_more(Link& link, const std::byte* bytes, std::size_t size) noexcept;
+Delivery on_data(Link& link, std::uint64_t receive_id, const std::byte* bytes, std::size_t size) noexcept;
+void on_cancel(Link& link, std::uint32_t space_id, std::uint64_t send_id) noexcept;
+
+/// The end of `Channel::pull`.
+void pull_finished(Operation& receive) noexcept;
+void pull_abandoned(Operation& receive) noexcept;
+
+}  // namespace weft::detail

@@ -1,0 +1,232 @@
+#include "core/worker/sending.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/base/copy.hpp"
+#include "core/worker/connecting.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// A synchronous send up to this long travels inside its offer, which saves a round trip.
+constexpr std::size_t whole_offer_bytes = 2048;
+
+/// One poll streams about this much on a link, so that other links and threads get their turn.
+constexpr std::size_t stream_budget_bytes = 256 << 10;
+
+bool push_control(Link& link) noexcept {
+  const auto unsent = std::ranges::find_if_not(
+      link.control, [&](const ControlFrame& frame) { return link.channel->send(frame.header, &frame.payload); });
+  const bool moved = unsent != link.control.begin();
+  link.control.erase(link.control.begin(), unsent);
+  return moved;
+}
+
+/// Sends pieces until `moved` reaches `until` or the channel is full.
+bool push_pieces(Link& link, Operation& send, FrameKind kind, std::size_t until) noexcept {
+  Channel& channel = *link.channel;
+  const std::size_t piece = std::clamp(send.length / 8, channel.piece_bytes, channel.frame_limit);
+  const std::size_t before = send.moved;
+  while (send.moved < until) {
+    const std::size_t size = std::min(piece, send.length - send.moved);
+    if (!channel.send(FrameHeader::make(kind, 0, send.remote_id, size), send.data + send.moved)) break;
+    send.moved += size;
+  }
+  return send.moved != before;
+}
+
+bool start_eager(Link& link, Operation& send) noexcept {
+  const std::uint64_t size = send.size;
+  const bool whole = size <= link.channel->piece_bytes;
+  const auto header = whole ? FrameHeader::make(FrameKind::eager, send.remote_space, send.pattern.tag, size)
+                            : FrameHeader::make(FrameKind::begin, send.remote_space, send.pattern.tag, sizeof size);
+  if (!link.channel->send(header, whole ? static_cast<const void*>(send.data) : &size)) return false;
+  send.moved = whole ? size : 0;
+  send.enter(Stage::leaving);
+  return true;
+}
+
+bool start_offer(Link& link, Operation& send, bool whole) noexcept {
+  if (!whole && !send.exposed) send.exposed = link.channel->expose(send.data, send.size, send.exposure);
+  struct {
+    Offer offer;
+    std::byte rest[whole_offer_bytes];
+  } payload;
+  payload.offer = {.size = send.size, .send_id = send.id, .form = Offer::Form::bare};
+  std::size_t rest_bytes = 0;
+  if (whole) {
+    payload.offer.form = Offer::Form::whole;
+    copy_bytes(payload.rest, send.data, rest_bytes = send.size);
+  } else if (send.exposed) {
+    payload.offer.form = Offer::Form::exposed;
+    std::memcpy(payload.rest, &send.exposure, rest_bytes = sizeof(Exposure));
+  }
+  const auto header =
+      FrameHeader::make(FrameKind::offer, send.remote_space, send.pattern.tag, sizeof(Offer) + rest_bytes);
+  if (!link.channel->send(header, &payload)) return false;
+  send.enter(Stage::offered);
+  return true;
+}
+
+/// Sends the frame that starts a message. Returns false if it must wait for room or for an answer about credit.
+bool start(Link& link, Operation& send) noexcept {
+  const bool synchronous = send.role == Role::synchronous_send;
+  bool on_credit = send.size <= (synchronous ? whole_offer_bytes : link.channel->eager_limit(send.data));
+  if (on_credit && link.credit < credit_cost(send.size)) {
+    if (link.credit_state == Link::Credit::may_ask) {
+      link.credit_state = Link::Credit::asked;
+      send_control(link, {FrameHeader::make(FrameKind::need_credit, 0, 0, 0)});
+    }
+    if (link.credit_state == Link::Credit::asked) return false;
+    on_credit = false;
+  }
+  if (!(on_credit && !synchronous ? start_eager(link, send) : start_offer(link, send, on_credit))) return false;
+  if (on_credit) link.credit -= credit_cost(send.size);
+  return true;
+}
+
+bool push_backlog(Link& link) noexcept {
+  bool moved = false;
+  while (!link.backlog.empty()) {
+    Operation& send = link.backlog.front();
+    if (send.at() == Stage::queued) {
+      if (!start(link, send)) break;
+      moved = true;
+    }
+    if (send.at() == Stage::leaving) {
+      moved |= push_pieces(link, send, FrameKind::more, send.length);
+      if (send.moved < send.length) break;
+    }
+    link.backlog.pop_front();
+    if (send.at() == Stage::leaving) finish(send);
+  }
+  if (link.owes_fin && link.backlog.empty() &&
+      link.channel->send(FrameHeader::make(FrameKind::fin, 0, 0, 0), nullptr)) {
+    link.owes_fin = false;
+    moved = true;
+  }
+  return moved;
+}
+
+bool push_streams(Link& link) noexcept {
+  if (link.streams.empty()) return false;
+  Operation& send = link.streams.front();
+  const bool moved = push_pieces(link, send, FrameKind::data, std::min(send.length, send.moved + stream_budget_bytes));
+  if (send.moved == send.length) {
+    link.streams.pop_front();
+    finish(send);
+  }
+  return moved;
+}
+
+bool on_clear(Link& link, Operation& send, FrameHeader header, const std::byte* payload) noexcept {
+  Clearance clearance{};
+  if (header.size() != sizeof clearance) return false;
+  std::memcpy(&clearance, payload, sizeof clearance);
+  if (clearance.size == 0 || clearance.size > send.size) return false;
+  send.remote_id = static_cast<std::uint32_t>(clearance.receive_id);
+  send.length = clearance.size;
+  send.enter(Stage::streaming);
+  link.streams.push_back(send);
+  reconsider(link);
+  return true;
+}
+
+}  // namespace
+
+Operation* post_send(const Route& route, Role role, const void* data, std::size_t size, std::uint64_t tag) {
+  WorkerCore& worker = *route.worker;
+  Link& link = *route.link;
+  if (!worker.running()) fail(Errc::closed, "cannot send");
+  if (link.state == Link::State::idle) request_channel(link);
+
+  Operation& send = worker.operations.take(worker);
+  send.role = role;
+  send.space = route.space;
+  send.pattern = {.source = &link, .tag = tag};
+  send.data = static_cast<std::byte*>(const_cast<void*>(data));
+  send.size = send.length = size;
+  send.moved = 0;
+  send.remote_space = FrameHeader{.word = route.eager_word}.space();
+  if (link.state >= Link::State::stopping) {
+    finish(send, link.error);
+    return &send;
+  }
+
+  ++worker.transfers;
+  send.enter(Stage::queued);
+  link.backlog.push_back(send);
+  push(link);
+  if (send.at() != Stage::finished) return &send;
+  recycle(send);
+  return nullptr;
+}
+
+void cancel_send(Operation& send) noexcept {
+  Link& link = *send.pattern.source;
+  if (send.at() == Stage::queued) {
+    unlink<void>(send);
+    reconsider(link);
+    finish(send, Errc::cancelled);
+  } else if (send.at() == Stage::offered && !std::exchange(send.cancelling, true)) {
+    send_control(link, {FrameHeader::make(FrameKind::cancel, send.remote_space, send.id, 0)});
+  }
+}
+
+void send_control(Link& link, const ControlFrame& frame) noexcept {
+  if (link.state != Link::State::open) return;
+  if (link.control.empty() && link.channel->send(frame.header, &frame.payload)) return;
+  link.control.push_back(frame);
+  reconsider(link);
+}
+
+bool push(Link& link) noexcept {
+  bool moved = false;
+  if (link.state == Link::State::open) {
+    if (!link.control.empty()) moved = push_control(link);
+    if (link.control.empty()) {
+      moved |= push_backlog(link);
+      moved |= push_streams(link);
+    }
+  }
+  reconsider(link);
+  return moved;
+}
+
+bool has_work(const Link& link) noexcept {
+  if (link.state != Link::State::open) return link.state == Link::State::stopping;
+  return !link.backlog.empty() || !link.streams.empty() || !link.control.empty() || link.owes_fin;
+}
+
+void reconsider(Link& link) noexcept {
+  const bool direct = link.state == Link::State::open && link.backlog.empty() && link.worker.running();
+  link.direct_below = direct ? link.channel->piece_bytes + 1 : 0;
+  if (!link.busy && has_work(link)) {
+    link.busy = true;
+    link.worker.busy_links.push_back(link);
+  }
+}
+
+bool on_answer(Link& link, FrameHeader header, const std::byte* payload) noexcept {
+  const FrameKind kind = header.kind();
+  if (kind == FrameKind::credit || kind == FrameKind::last_credit) {
+    constexpr std::int64_t most_credit = std::int64_t{1} << 48;
+    if (header.tag > static_cast<std::uint64_t>(most_credit - link.credit)) return false;
+    link.credit += static_cast<std::int64_t>(header.tag);
+    link.credit_state = kind == FrameKind::credit ? Link::Credit::may_ask : Link::Credit::denied;
+    return true;
+  }
+  Operation* send = find_offered(link, header.tag);
+  if (!send) return false;
+  if (kind == FrameKind::clear) return on_clear(link, *send, header, payload);
+  finish(*send, kind == FrameKind::done ? no_error : send->cancelling ? Errc::cancelled : Errc::peer_closed);
+  return true;
+}
+
+Operation* find_offered(Link& link, std::uint64_t send_id) noexcept {
+  Operation* send = link.worker.operations.find(send_id);
+  return send && send->at() == Stage::offered && send->pattern.source == &link ? send : nullptr;
+}
+
+}  // namespace weft::detail

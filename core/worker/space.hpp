@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "core/match/arrival_queue.hpp"
+#include "core/match/posted_queue.hpp"
+#include "core/worker/link.hpp"
+
+namespace weft::detail {
+
+/// What the frame that starts a message says of it.
+struct Announcement {
+  enum class Form : std::uint8_t {
+    eager,    ///< Its bytes come unasked.
+    whole,    ///< The same, but the sender waits to hear that it has matched.
+    bare,     ///< The sender keeps the bytes.
+    exposed,  ///< The same, and they can be pulled.
+  };
+
+  std::size_t size = 0;
+  Form form = Form::eager;
+  std::uint32_t send_id = 0;
+  Exposure exposure{};
+
+  /// Whether its bytes travel on credit.
+  [[nodiscard]] bool carries_bytes() const noexcept { return form <= Form::whole; }
+  [[nodiscard]] bool awaits_answer() const noexcept { return form != Form::eager; }
+};
+
+/// A message that no receive has matched. Its bytes, if it carries them, follow it in memory.
+struct Unexpected : Arrived {
+  Announcement announcement;
+  std::size_t filled = 0;
+
+  [[nodiscard]] std::byte* bytes() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
+  [[nodiscard]] static std::size_t footprint(const Announcement& of) noexcept {
+    return sizeof(Unexpected) + (of.carries_bytes() ? of.size : 0);
+  }
+};
+
+/// Where the messages of one group meet its receives, in one worker.
+struct Space {
+  explicit Space(std::uint32_t number) noexcept : id{number} {}
+
+  const std::uint32_t id;
+  bool retired = false;  ///< Its group has ended. It stays for the sake of pending requests, and keeps no new message.
+  PostedQueue posted;
+  ArrivalQueue arrivals;
+
+  /// The members' ranks, sorted by process. Empty if the members are the job's. Constant once the group exists.
+  std::shared_ptr<const std::vector<std::pair<PeerKey, int>>> ranks;
+  std::shared_ptr<void> attachment;
+
+  [[nodiscard]] int rank_of(PeerKey peer) const noexcept {
+    if (!ranks) return static_cast<int>(peer);
+    const auto member = std::ranges::lower_bound(*ranks, peer, {}, &std::pair<PeerKey, int>::first);
+    return member != ranks->end() && member->first == peer ? member->second : any_source;
+  }
+};
+
+/// What an Endpoint points at: a link, and the name of the group at its far end. It is constant.
+struct Route {
+  WorkerCore* worker;
+  Link* link;
+  std::uint64_t eager_word;  ///< The header of an eager frame, but for its size.
+  Space* space;
+  int rank;
+};
+
+}  // namespace weft::detail
