@@ -34,7 +34,7 @@ class ControlLink {
   virtual void close() noexcept = 0;
 
   /// Valid once a message has arrived.
-  [[nodiscard]] virtual PeerFacts facts() const noexcept = 0;
+  [[nodiscard]] virtual PeerFacts facts() const = 0;
 
   std::function<void(Greeting message)> on_message;
   /// The link could not be made, or has ended. All that had arrived has been handed over.

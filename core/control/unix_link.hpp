@@ -19,7 +19,7 @@ class UnixLink final : public ControlLink {
   void send(Greeting message) override;
   void finish() override;
   void close() noexcept override;
-  [[nodiscard]] PeerFacts facts() const noexcept override { return facts_; }
+  [[nodiscard]] PeerFacts facts() const override { return facts_; }
 
   /// A socket that listens under that name.
   [[nodiscard]] static Fd listen(const std::string& name);

@@ -28,6 +28,10 @@ struct PeerFacts {
   bool same_process = false;
   bool same_host = false;  ///< It runs as the same user, and descriptors can be passed to it.
   pid_t pid = 0;           ///< As the kernel names it here, or 0 if it is in a PID namespace that this one cannot see.
+  /// The numeric IP addresses of the two ends of a control link that crosses a network, which are so known to reach
+  /// each other. Empty on one host.
+  std::string own_address{};
+  std::string peer_address{};
 };
 
 /// One step of a channel's handshake, carried by the control link.
