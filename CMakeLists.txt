@@ -17,6 +17,7 @@ pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
 
 add_subdirectory(core)
 add_subdirectory(shm)
+add_subdirectory(net)
 add_subdirectory(api)
 if(WEFT_BENCHMARKS)
   add_subdirectory(bench)

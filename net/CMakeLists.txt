@@ -1,0 +1,1 @@
+target_sources(weft_engine PRIVATE address.cpp socket.cpp)
