@@ -16,6 +16,8 @@ function(weft_add_test name)
   endif()
 endfunction()
 
+include(guest/guest.cmake)
+
 add_subdirectory(support)
 add_subdirectory(api/mpi)
 add_subdirectory(api/tools)
