@@ -17,6 +17,4 @@ target_link_libraries(weft-workloads PRIVATE weft_bench_mpi weft_bench_harness w
 endif()
 
 add_subdirectory(compare)
-if(TARGET weft)
 add_subdirectory(suite)
-endif()

@@ -5,8 +5,6 @@ function(weft_add_alias alias program)
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${alias} TYPE BIN)
 endfunction()
 
-if(TARGET weft)
 add_subdirectory(info)
-endif()
 add_subdirectory(mpiexec)
 add_subdirectory(wrappers)
