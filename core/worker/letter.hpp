@@ -28,7 +28,7 @@ struct Letter {
   int worker = 0;  ///< In this process.
   int remote_worker = 0;
   Errc error{};
-  PeerFacts facts{};  ///< Filled in on the way to a worker.
+  PeerFacts facts = PeerFacts();  ///< Filled in on the way to a worker.
   std::string transport{};
   Greeting greeting{};
 };
