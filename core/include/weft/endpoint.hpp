@@ -26,6 +26,9 @@ class WEFT_API Endpoint {
                                        : post(route_, data.data, data.size, tag)};
   }
 
+  /// False only for an empty one, from `Group::known_peer`. It cannot be sent to, and as a Source it is anybody.
+  explicit operator bool() const noexcept { return route_ != nullptr; }
+
   [[nodiscard]] int rank() const noexcept;
   [[nodiscard]] int worker() const noexcept;
 
@@ -34,6 +37,7 @@ class WEFT_API Endpoint {
 
  private:
   friend class Group;
+  friend class Source;
   friend class Worker;
   explicit Endpoint(detail::Route* route) noexcept : route_{route} {}
 

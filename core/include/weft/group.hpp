@@ -25,7 +25,7 @@ class Source {
  private:
   friend class Group;
   int rank_ = any_source;
-  std::optional<Endpoint> endpoint_;
+  Endpoint endpoint_{nullptr};
 };
 
 struct ReceiveOptions {
@@ -41,11 +41,16 @@ class WEFT_API Group {
   [[nodiscard]] int size() const noexcept { return size_; }
 
   [[nodiscard]] Endpoint peer(int rank) const {
-    detail::Route* route = nullptr;
+    const Endpoint known = known_peer(rank);
+    return known ? known : Endpoint{find_route(rank)};
+  }
+
+  /// As `peer`, but makes no call: it gives an empty endpoint for a rank that is out of range or not yet addressed.
+  [[nodiscard]] Endpoint known_peer(int rank) const noexcept {
+    if (static_cast<unsigned>(rank) >= static_cast<unsigned>(size_)) [[unlikely]]
+      return Endpoint{nullptr};
     // Acquire: partner of the release in GroupState::route, which publishes a route once it is built.
-    if (static_cast<unsigned>(rank) < static_cast<unsigned>(size_)) [[likely]]
-      route = std::atomic_ref{routes_[rank]}.load(std::memory_order_acquire);
-    return Endpoint{route ? route : find_route(rank)};
+    return Endpoint{std::atomic_ref{routes_[rank]}.load(std::memory_order_acquire)};
   }
 
   /// Receives the oldest message that matches. Receives match in the order in which they were posted.
@@ -80,8 +85,7 @@ class WEFT_API Group {
   friend class detail::GroupAccess;
 
   detail::Route* resolve(const Source& source) const {
-    if (source.endpoint_) return source.endpoint_->route_;
-    return source.rank_ == any_source ? nullptr : peer(source.rank_).route_;
+    return source.rank_ == any_source ? source.endpoint_.route_ : peer(source.rank_).route_;
   }
   detail::Route* find_route(int rank) const;
   static Request::Handle post_receive(detail::GroupState* group, detail::Route* from, void* data, std::size_t size,
