@@ -15,3 +15,5 @@ target_link_libraries(weft_engine PUBLIC weft_private Boost::headers fmt::fmt Th
 target_compile_options(weft_engine PRIVATE -fno-semantic-interposition)
 set_source_files_properties(base/delay.cpp TARGET_DIRECTORY weft_engine
   PROPERTIES COMPILE_DEFINITIONS WEFT_HANDSHAKE_DELAYS=$<BOOL:${WEFT_HANDSHAKE_DELAYS}>)
+
+add_subdirectory(collectives)

@@ -17,8 +17,19 @@ function(weft_add_test name)
 endfunction()
 
 include(guest/guest.cmake)
+# weft_add_ranks_test(NAME TARGET RANKS n...) runs a GoogleTest program as every rank of a job of each size. A rank
+# stops at its first failure, which ends the job, as the others might wait for it for ever.
+function(weft_add_ranks_test name target)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" RANKS)
+  add_dependencies(${target} mpiexec)
+  foreach(ranks IN LISTS arg_RANKS)
+    weft_add_test(${name}_${ranks}_ranks COMMAND
+      mpiexec -n ${ranks} $<TARGET_FILE:${target}> --gtest_brief=1 --gtest_break_on_failure)
+  endforeach()
+endfunction()
 
 add_subdirectory(support)
+add_subdirectory(core/collectives)
 add_subdirectory(api/mpi)
 add_subdirectory(api/tools)
 if(WEFT_BENCHMARKS)
