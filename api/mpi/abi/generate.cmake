@@ -36,7 +36,7 @@ endfunction()
 # Sets `body` to that of a function that Weft lacks. The error goes to the call's first communicator, if it has one.
 function(weft_mpi_refusal name returns parameters)
   set(comm MPI_COMM_NULL)
-  if(parameters MATCHES "MPI_Comm ([a-z_]+)")
+  if(parameters MATCHES "MPI_Comm ([a-z_0-9]+)")
     set(comm ${CMAKE_MATCH_1})
   endif()
   if(name MATCHES "^MPI_T_")

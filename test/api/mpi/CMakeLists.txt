@@ -1,0 +1,18 @@
+add_executable(mpi_test errors_test.cpp main.cpp messages_test.cpp objects_test.cpp requests_test.cpp)
+target_link_libraries(mpi_test PRIVATE mpi_abi weft weft_private GTest::gmock)
+weft_add_ranks_test(mpi mpi_test RANKS 1 2 5)
+
+# It is strict C89 to show that mpi.h is.
+add_executable(mpi_scenario scenario.c)
+set_target_properties(mpi_scenario PROPERTIES C_STANDARD 90 C_EXTENSIONS OFF COMPILE_OPTIONS -pedantic)
+target_link_libraries(mpi_scenario PRIVATE mpi_abi)
+
+add_executable(mpi_process_test process_test.cpp)
+target_link_libraries(mpi_process_test PRIVATE weft_test_command GTest::gmock_main)
+target_compile_definitions(mpi_process_test PRIVATE
+  MPIEXEC="$<TARGET_FILE:mpiexec>"
+  SCENARIO="$<TARGET_FILE:mpi_scenario>"
+  MANUAL="${PROJECT_SOURCE_DIR}/docs/mpi.md"
+  SUPPORTED="${PROJECT_BINARY_DIR}/api/mpi/supported.md")
+add_dependencies(mpi_process_test mpiexec mpi_scenario)
+weft_add_test(mpi_process COMMAND mpi_process_test)

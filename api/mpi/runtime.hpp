@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+namespace weft::mpi {
+
+/// Throws outside the time from MPI_Init to MPI_Finalize.
+void require_running();
+
+/// Whether the program asked for MPI_THREAD_MULTIPLE. Only for a running library.
+bool is_multithreaded() noexcept;
+
+/// Ends the job, or this process if it is in none.
+[[noreturn]] void abort_job(int status, std::string_view message) noexcept;
+
+}  // namespace weft::mpi
