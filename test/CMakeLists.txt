@@ -30,6 +30,8 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(core/collectives)
+add_subdirectory(transport)
+add_subdirectory(shm)
 add_subdirectory(api/mpi)
 add_subdirectory(api/tools)
 if(WEFT_BENCHMARKS)

@@ -1,0 +1,4 @@
+weft_add_conformance_test(shm)
+weft_add_conformance_test(shm VARIANT no_attach SCALE 0.3 SETTINGS WEFT_CROSS_MEMORY_ATTACH=off)
+weft_add_conformance_test(shm VARIANT no_membarrier SCALE 0.3 SETTINGS WEFT_MEMBARRIER=off)
+weft_add_conformance_test(shm VARIANT no_spin SCALE 0.3 SETTINGS WEFT_SPIN_US=0)
