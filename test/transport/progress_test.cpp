@@ -168,21 +168,28 @@ TEST(Sleep, NoWakeUpIsLostWhateverThePause) {
 }
 
 TEST(Sleep, AnIdleProcessDoesNotTick) {
-  run_pair([](Party& party) {
+  run_connected({.deadline = 20s}, [](Party& party) {
     const auto switches = [] {
       rusage usage{};
       ::getrusage(RUSAGE_SELF, &usage);
-      return usage.ru_nvcsw;
+      return usage.ru_nvcsw + usage.ru_nivcsw;
     };
     for (int i = 0; i < 500; ++i) party.sync();
-    Request never = party.worker.receive({}, Tag{1});
-    // One rank waits inside Weft and one outside. ThreadSanitizer has a thread that ticks ten times a second.
+    // One rank has a thread waiting inside Weft, and the other has only posted.
+    Request receive = party.worker.receive({}, Tag{1});
+    std::jthread waiter{[&] {
+      if (party.first) receive.wait();
+    }};
+    // It takes a few ticks to fall silent. The sleep is one switch, and ThreadSanitizer's thread ticks at 10 Hz.
     await([&] {
       const long before = switches();
-      party.first ? static_cast<void>(never.wait_for(100ms)) : std::this_thread::sleep_for(100ms);
+      std::this_thread::sleep_for(100ms);
       return switches() - before <= (sanitized ? 3 : 1);
     });
     party.rank.meet();
+    party.peer.send({}, Tag{1}).wait();
+    waiter.join();
+    receive.wait();
   });
 }
 
