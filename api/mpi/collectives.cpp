@@ -2,7 +2,7 @@
 
 #include "api/mpi/communicator.hpp"
 #include "api/mpi/datatype.hpp"
-#include "twins/collectives.hpp"
+#include "twins/collectives.inc"
 
 using namespace weft::mpi;
 using weft::Buffer;

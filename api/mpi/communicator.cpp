@@ -5,7 +5,7 @@
 
 #include "api/mpi/errhandler.hpp"
 #include "api/mpi/runtime.hpp"
-#include "twins/communicator.hpp"
+#include "twins/communicator.inc"
 
 namespace weft::mpi {
 

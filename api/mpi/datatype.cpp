@@ -3,7 +3,7 @@
 #include <complex>
 
 #include "api/mpi/text.hpp"
-#include "twins/datatype.hpp"
+#include "twins/datatype.inc"
 
 namespace weft::mpi {
 

@@ -8,7 +8,7 @@
 
 #include "api/mpi/info.hpp"
 #include "api/mpi/text.hpp"
-#include "twins/environment.hpp"
+#include "twins/environment.inc"
 
 using namespace weft::mpi;
 

@@ -5,7 +5,7 @@
 #include "api/mpi/communicator.hpp"
 #include "api/mpi/runtime.hpp"
 #include "api/mpi/text.hpp"
-#include "twins/errhandler.hpp"
+#include "twins/errhandler.inc"
 
 namespace weft::mpi {
 

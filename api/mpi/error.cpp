@@ -145,7 +145,7 @@ std::string explain(int code) {
 
 Error to_error(const std::exception& cause, std::shared_ptr<ErrorSink> sink) {
   if (const auto* own = dynamic_cast<const Error*>(&cause))
-    return {own->error_class, own->what(), own->sink ? own->sink : std::move(sink)};
+    return {own->error_class, own->what(), own->sink ? own->sink : sink};
   if (dynamic_cast<const std::bad_alloc*>(&cause)) return {MPI_ERR_NO_MEM, "out of memory", std::move(sink)};
   const auto* engine = dynamic_cast<const std::system_error*>(&cause);
   return {engine ? class_of(engine->code()) : MPI_ERR_INTERN, cause.what(), std::move(sink)};

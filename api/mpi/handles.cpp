@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/mpi/handle_table.hpp"
-#include "twins/handles.hpp"
+#include "twins/handles.inc"
 
 using namespace weft::mpi;
 

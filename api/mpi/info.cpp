@@ -10,7 +10,7 @@
 
 #include "api/mpi/handle_table.hpp"
 #include "api/mpi/text.hpp"
-#include "twins/info.hpp"
+#include "twins/info.inc"
 
 namespace weft::mpi {
 

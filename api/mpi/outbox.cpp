@@ -10,7 +10,7 @@
 #include "api/mpi/error.hpp"
 #include "api/mpi/runtime.hpp"
 #include "api/mpi/status.hpp"
-#include "twins/outbox.hpp"
+#include "twins/outbox.inc"
 
 namespace weft::mpi {
 

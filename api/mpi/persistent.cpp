@@ -1,4 +1,4 @@
-#include "twins/persistent.hpp"
+#include "twins/persistent.inc"
 #include "api/mpi/request.hpp"
 
 using namespace weft::mpi;

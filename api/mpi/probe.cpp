@@ -1,6 +1,6 @@
 // Probes, and the receives of what they have matched.
 
-#include "twins/probe.hpp"
+#include "twins/probe.inc"
 #include "api/mpi/request.hpp"
 
 using namespace weft::mpi;

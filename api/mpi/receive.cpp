@@ -1,4 +1,4 @@
-#include "twins/receive.hpp"
+#include "twins/receive.inc"
 #include "api/mpi/request.hpp"
 
 using namespace weft::mpi;

@@ -43,12 +43,12 @@ inline MPI_Request to_mpi(std::unique_ptr<Compound> compound) noexcept {
   return reinterpret_cast<MPI_Request>(bits(compound.release()) + compound_mark);
 }
 
+inline Request::Handle to_engine(MPI_Request request) noexcept { return Request::Handle{bits(request)}; }
+
 /// Whether it is one request of the engine, which `to_engine` then gives.
 inline bool is_ordinary(MPI_Request request) noexcept {
-  return Request::Handle{bits(request)} == Request::done_handle ||
-         (bits(request) % 64 == 0 && bits(request) >= first_user_handle);
+  return bits(request) >= first_user_handle ? bits(request) % 64 == 0 : to_engine(request) == Request::done_handle;
 }
-inline Request::Handle to_engine(MPI_Request request) noexcept { return Request::Handle{bits(request)}; }
 
 inline Compound* as_compound(MPI_Request request) noexcept {
   if (bits(request) % alignof(Compound) != compound_mark || bits(request) < first_user_handle) return nullptr;

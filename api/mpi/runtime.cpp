@@ -9,7 +9,7 @@
 #include "api/mpi/communicator.hpp"
 #include "api/mpi/info.hpp"
 #include "api/mpi/outbox.hpp"
-#include "twins/runtime.hpp"
+#include "twins/runtime.inc"
 
 namespace weft::mpi {
 

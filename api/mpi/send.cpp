@@ -1,6 +1,6 @@
 // The sends. One in ready mode is a standard one, as the standard allows.
 
-#include "twins/send.hpp"
+#include "twins/send.inc"
 #include "api/mpi/request.hpp"
 
 using namespace weft::mpi;

@@ -1,4 +1,4 @@
-#include "twins/sendrecv.hpp"
+#include "twins/sendrecv.inc"
 #include "api/mpi/outbox.hpp"
 #include "api/mpi/request.hpp"
 

@@ -1,7 +1,7 @@
 #include "api/mpi/status.hpp"
 
 #include "api/mpi/datatype.hpp"
-#include "twins/status.hpp"
+#include "twins/status.inc"
 
 using namespace weft::mpi;
 

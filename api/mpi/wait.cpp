@@ -1,6 +1,6 @@
 // The calls on one request.
 
-#include "twins/wait.hpp"
+#include "twins/wait.inc"
 #include "api/mpi/outbox.hpp"
 #include "api/mpi/request.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/mpi/request.hpp"
-#include "twins/wait_many.hpp"
+#include "twins/wait_many.inc"
 
 using namespace weft::mpi;
 using weft::Envelope;
@@ -54,10 +54,14 @@ class Statuses {
     ++count_;
   }
 
-  /// Takes the envelope of a request that has succeeded. Only for a call with `wanted` statuses.
-  void add(const Envelope& envelope) noexcept {
-    if (first_error_) array_[count_].MPI_ERROR = MPI_SUCCESS;
-    describe(array_ + count_++, envelope);
+  /// Takes the envelopes of requests that have succeeded, if statuses are wanted.
+  void add(std::span<const Envelope> envelopes) noexcept {
+    if (!wanted()) return;
+    const std::span<MPI_Status> statuses{array_ + count_, envelopes.size()};
+    count_ += envelopes.size();
+    for (std::size_t i = 0; i < envelopes.size(); ++i) describe(&statuses[i], envelopes[i]);
+    if (first_error_)
+      for (MPI_Status& status : statuses) status.MPI_ERROR = MPI_SUCCESS;
   }
 
   int result(const char* function = __builtin_FUNCTION()) const {
@@ -73,21 +77,27 @@ class Statuses {
 /// Completes up to a batch of requests with one call of the engine, if each is ordinary or null.
 bool finish_batch(Requests requests, Statuses& statuses) {
   Batch<Request> batch;
+  bool any_null = false;
   for (std::size_t i = 0; i < requests.size(); ++i) {
-    const bool ordinary = is_ordinary(requests[i]);
-    if (!ordinary && requests[i] != MPI_REQUEST_NULL) [[unlikely]]
-      return false;
-    std::construct_at(batch.items + i, ordinary ? to_engine(requests[i]) : Request::empty_handle);
+    Request::Handle handle = to_engine(requests[i]);
+    if (!is_ordinary(requests[i])) [[unlikely]] {
+      if (requests[i] != MPI_REQUEST_NULL) return false;
+      handle = Request::empty_handle;
+      any_null = true;
+    }
+    std::construct_at(batch.items + i, handle);
   }
   Batch<Envelope> envelopes;
   const std::size_t failed =
       weft::finish_all({batch.items, requests.size()}, statuses.wanted() ? envelopes.items : nullptr);
-  if (failed != 0 || statuses.wanted()) {
+  if (failed == 0 && !(any_null && statuses.wanted())) [[likely]] {
+    statuses.add({envelopes.items, requests.size()});
+  } else {
     for (std::size_t i = 0; i < requests.size(); ++i) {
       if (batch.items[i] || requests[i] == MPI_REQUEST_NULL)
         statuses.add(requests[i]);
-      else if (statuses.wanted())
-        statuses.add(envelopes.items[i]);
+      else
+        statuses.add({envelopes.items + i, 1});
     }
   }
   std::ranges::fill(requests, MPI_REQUEST_NULL);

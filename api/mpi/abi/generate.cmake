@@ -1,7 +1,7 @@
 # Turns the two tables beside this file into everything about the ABI that is repetitive.
 #
 # A row of functions.tsv names the source in api/mpi that defines its PMPI_ function, or "-" if Weft lacks it. That
-# source includes "twins/SOURCE.hpp" for the MPI_ aliases, so a row that is wrong either way fails the build.
+# source includes "twins/SOURCE.inc" for the MPI_ aliases, so a row that is wrong either way fails the build.
 
 # Sets `rows` to a table's lines without the heading.
 function(weft_mpi_read table)
@@ -50,7 +50,7 @@ function(weft_mpi_refusal name returns parameters)
   return(PROPAGATE body)
 endfunction()
 
-# Writes `header`, and in `folder` twins/*.hpp, unsupported.cpp and supported.md. Sets `sources` to the table's.
+# Writes `header`, and in `folder` twins/*.inc, unsupported.cpp and supported.md. Sets `sources` to the table's.
 function(weft_mpi_generate header folder)
   weft_mpi_constants()
   weft_mpi_read(functions.tsv)
@@ -78,7 +78,7 @@ function(weft_mpi_generate header folder)
   weft_mpi_write(${folder}/unsupported.cpp "#include \"api/mpi/error.hpp\"\n\n${refusals}")
   list(REMOVE_DUPLICATES sources)
   foreach(source IN LISTS sources)
-    weft_mpi_write(${folder}/twins/${source}.hpp "#pragma once\n\n#include <mpi.h>\n\n${twins_${source}}")
+    weft_mpi_write(${folder}/twins/${source}.inc "#include <mpi.h>\n\n${twins_${source}}")
   endforeach()
   list(REMOVE_DUPLICATES families)
   set(supported "| Family | Functions, without `MPI_` |\n|---|---|\n")

@@ -179,6 +179,7 @@ TEST(Split, RanksByKeyAndThenByParentRank) {
   std::minstd_rand random{3};
   for (int round = 0; round < 20; ++round) {
     std::vector<std::array<int, 3>> choices;  // Colour, key and rank.
+    choices.reserve(world->size());
     for (int rank = 0; rank < world->size(); ++rank)
       choices.push_back({static_cast<int>(random() % 3) - 1, static_cast<int>(random() % 3) - 1, rank});
     const auto mine = choices[world->rank()];
