@@ -14,6 +14,7 @@ find_package(fmt 9 REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
+pkg_check_modules(liburing REQUIRED IMPORTED_TARGET liburing>=2.3)
 
 add_subdirectory(core)
 add_subdirectory(shm)

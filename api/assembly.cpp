@@ -1,6 +1,7 @@
 #include "api/assembly.hpp"
 
 #include "core/control/unix_network.hpp"
+#include "net/transport.hpp"
 #include "shm/transport.hpp"
 
 namespace weft::detail {
@@ -12,6 +13,7 @@ Environment system_environment(const Settings& settings) {
       settings.membarrier ? Membarrier::enable() : Membarrier{.reason = "turned off by WEFT_MEMBARRIER"};
   environment.network = std::make_unique<UnixNetwork>(settings.socket_dir);
   environment.transports.push_back(shm::make_transport(settings, environment.membarrier));
+  environment.transports.push_back(net::make_transport(settings));
   return environment;
 }
 

@@ -72,6 +72,7 @@ Address local_address(const Fd& socket) { return ask_address(socket, ::getsockna
 Address remote_address(const Fd& socket) { return ask_address(socket, ::getpeername); }
 
 void keep_alive(const Fd& socket, std::chrono::seconds limit) {
+  if (limit.count() == 0) return;
   // Half of the time is quiet, and the other half is for probes, several so that losing one does no harm.
   constexpr int most_probes = 5;
   constexpr std::int64_t longest_s = 32767;  // The kernel's bound on both periods.

@@ -26,7 +26,7 @@ namespace weft::detail::net {
 [[nodiscard]] Address remote_address(const Fd& socket);
 
 /// Fails an idle connection whose other host has been silent for about `limit`. That host's kernel answers for a
-/// process that is stopped.
+/// process that is stopped. A limit of 0 is none, here and below.
 void keep_alive(const Fd& socket, std::chrono::seconds limit);
 
 /// Fails a connection whose bytes have gone unacknowledged for `limit`. Linux counts a full receive window as that too,

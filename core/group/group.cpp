@@ -127,6 +127,14 @@ Endpoint Worker::peer(int rank, int worker) const {
   return worker == worker_index() ? peer(rank) : Endpoint{GroupAccess::state(*this).route(rank, worker)};
 }
 
+std::vector<Counter> Worker::counters() const {
+  WorkerCore& worker = GroupAccess::state(*this).worker;
+  std::vector<Counter> all;
+  const Hold hold{worker};
+  for (const Port* port : worker.open_ports) port->count(all);
+  return all;
+}
+
 Group Worker::self() const {
   MatchId id = GroupAccess::reserve_match_id(*this);
   const NewMember me{.parent_rank = rank(), .match_id = id.value()};

@@ -12,6 +12,9 @@ namespace {
 /// A tick takes a core from the job for some microseconds. An operation whose owner computes waits for up to two.
 constexpr Duration tick_period = std::chrono::milliseconds{2};
 
+/// The period for as long as messages are being withheld, and one tick more.
+constexpr Duration hasty_tick_period = std::chrono::microseconds{500};
+
 std::uint32_t polls_of(const WorkerCore& worker) noexcept { return worker.polls.load(std::memory_order_relaxed); }
 
 }  // namespace
@@ -43,6 +46,7 @@ void Rounds::on_readable() {
 
 void Rounds::tick() {
   ticking_.store(false);
+  hasty_.store(haste_asked_.exchange(false));
   for (const WorkerCore* worker : workers()) {
     Round& round = rounds_[static_cast<std::size_t>(worker->index)];
     if (!std::exchange(round.put_off, false) && worker->armed.load()) continue;
@@ -64,7 +68,10 @@ bool Rounds::run() {
     more |= round.due;
     if (result != Visit::armed) ticking_.store(true);
   }
-  if (ticking_.load() && !timer_.running()) timer_.start(tick_period, [this] { tick(); });
+  if (!ticking_.load() && !timer_.running()) hasty_.store(false);
+  const bool hastened = haste_asked_.load() && !hasty_.exchange(true);
+  if (hastened || (ticking_.load() && !timer_.running()))
+    timer_.start(hasty_.load() ? hasty_tick_period : tick_period, [this] { tick(); });
   return more;
 }
 

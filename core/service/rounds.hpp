@@ -19,6 +19,10 @@ class Rounds {
 
   /// From any thread. Returns whether the service thread must be woken for it.
   [[nodiscard]] bool resume_ticking() noexcept { return !ticking_.load() && !ticking_.exchange(true); }
+  /// The same, to shorten the next ticks.
+  [[nodiscard]] bool hasten() noexcept {
+    return !haste_asked_.load() && !haste_asked_.exchange(true) && !hasty_.load();
+  }
   /// From any thread.
   void watch(WorkerCore& worker) const noexcept;
 
@@ -50,6 +54,9 @@ class Rounds {
   bool hurrying_ = false;
   // Sequentially consistent with WorkerCore::armed: a worker that disarms sees it false, or the last tick sees that.
   std::atomic<bool> ticking_{false};
+  // Sequentially consistent with each other: a thread that asks sees `hasty_` false, or the next `run` sees it ask.
+  std::atomic<bool> haste_asked_{false};
+  std::atomic<bool> hasty_{false};
 };
 
 }  // namespace weft::detail

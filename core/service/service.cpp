@@ -87,6 +87,10 @@ void Service::resume_ticking() noexcept {
   if (rounds_.resume_ticking()) doorbell_.signal();
 }
 
+void Service::hasten() noexcept {
+  if (rounds_.hasten()) doorbell_.signal();
+}
+
 void Service::leave(Departure how) noexcept {
   departure_.store(how, std::memory_order_relaxed);
   doorbell_.signal();

@@ -39,6 +39,7 @@ class Service final : public Caretaker {
   void abort(int status) noexcept { launcher_->abort(status); }
   void forward(Letter letter) override;
   void resume_ticking() noexcept override;
+  void hasten() noexcept override;
   void watch(WorkerCore& worker) noexcept override { rounds_.watch(worker); }
 
  private:

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 #include <weft/context.hpp>
+#include <weft/counter.hpp>
 
 #include "core/base/job.hpp"
 #include "core/os/fd.hpp"
@@ -58,10 +59,17 @@ class Channel {
   /// every poll, and the port must wake the worker when there may be room.
   [[nodiscard]] virtual bool send(FrameHeader header, const void* payload) noexcept = 0;
 
+  /// Sends a `data` frame straight from the user's buffer, if `in_place_bytes` allows any. It is called at every poll
+  /// with the same frame until it says that the payload is no longer needed, or until `stop` has said so.
+  [[nodiscard]] virtual bool send_in_place(FrameHeader /*header*/, const void* /*payload*/) noexcept { return false; }
+
   /// Takes a step of the handshake. The leading side is called first, with nothing. Each side may `reply`, and ends
   /// with `opened`, now or in a later poll. If it throws, both sides drop their channel and the next transport is
   /// tried.
   virtual void greet(Greeting* received) = 0;
+
+  /// The peer is gone in mid-handshake. Opens now if what has arrived allows it, so that its frames can be drained.
+  virtual void hurry() noexcept {}
 
   /// The longest message that should be sent before it has matched, in several frames if need be.
   [[nodiscard]] virtual std::size_t eager_limit(const void* /*data*/) const noexcept { return frame_limit; }
@@ -91,6 +99,8 @@ class Channel {
   std::size_t frame_limit = 4096;
   /// Longer messages are cut up, so that the receiver can copy one piece while the sender copies the next.
   std::size_t piece_bytes = 4096;
+  /// If not 0, `data` frames go through `send_in_place`, and are up to this long: at most 1 MiB.
+  std::size_t in_place_bytes = 0;
 };
 
 /// One worker's share of a transport. It outlives its channels.
@@ -104,10 +114,18 @@ class Port {
   /// Does a bounded amount of work: flushes, delivers, copies. Returns whether there was any.
   virtual bool poll() noexcept = 0;
 
+  /// These enclose the core's retries of refused frames, which a port may so hold back and send together. `flush`
+  /// returns whether it sent any.
+  virtual void gather() noexcept {}
+  virtual bool flush() noexcept { return false; }
+
   /// Prepares for sleep. If it returns true, any work that turns up from now on makes the worker's poll set readable.
   /// False means that there is work already. The port may still be used while armed, but is then armed again.
   [[nodiscard]] virtual bool arm() noexcept = 0;
   virtual void disarm() noexcept {}
+
+  /// Adds its counters.
+  virtual void count(std::vector<Counter>& /*counters*/) const {}
 };
 
 /// How a port wakes its worker.

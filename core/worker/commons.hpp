@@ -26,6 +26,8 @@ class Caretaker {
   virtual void forward(Letter letter) = 0;
   /// Some worker is no longer armed, so it needs looking after.
   virtual void resume_ticking() noexcept = 0;
+  /// Messages wait for their sender's next poll, so a worker that nobody polls needs looking after sooner.
+  virtual void hasten() noexcept = 0;
   /// Visit this armed worker when its poll set is next readable.
   virtual void watch(WorkerCore& worker) noexcept = 0;
 

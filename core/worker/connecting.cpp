@@ -115,6 +115,7 @@ void on_gone(WorkerCore& worker, const Letter& letter) {
   for (auto next = worker.links.lower_bound({letter.peer, 0});
        next != worker.links.end() && next->first.first == letter.peer; ++next) {
     Link& link = next->second;
+    if (link.state == State::greeting) link.channel->hurry();
     if (link.state == State::open) link.channel->drain();
     link.peer_gone = true;
     stop(link, letter.error, letter.greeting.bytes);

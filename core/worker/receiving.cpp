@@ -217,15 +217,29 @@ Delivery on_more(Link& link, const std::byte* bytes, std::size_t size) noexcept 
   return Delivery::matched;
 }
 
-Delivery on_data(Link& link, std::uint64_t receive_id, const std::byte* bytes, std::size_t size) noexcept {
+std::byte* place_for_data(Link& link, std::uint64_t receive_id, std::size_t size) noexcept {
   Operation* receive = link.worker.operations.find(receive_id);
   if (!receive || receive->at() != Stage::cleared || receive->pattern.source != &link ||
-      size > receive->length - receive->moved)
-    return malformed(link);
-  fill(*receive, bytes, size);
-  if (receive->moved < receive->length) return Delivery::taken;
-  finish(*receive);
+      size > receive->length - receive->moved) {
+    malformed(link);
+    return nullptr;
+  }
+  return receive->data + receive->moved;
+}
+
+Delivery on_data_placed(Link& link, std::uint64_t receive_id, std::size_t size) noexcept {
+  Operation& receive = *link.worker.operations.find(receive_id);
+  receive.moved += size;
+  if (receive.moved < receive.length) return Delivery::taken;
+  finish(receive);
   return Delivery::matched;
+}
+
+Delivery on_data(Link& link, std::uint64_t receive_id, const std::byte* bytes, std::size_t size) noexcept {
+  std::byte* const place = place_for_data(link, receive_id, size);
+  if (!place) return Delivery::broken;
+  copy_bytes(place, bytes, size);
+  return on_data_placed(link, receive_id, size);
 }
 
 void on_cancel(Link& link, std::uint32_t space_id, std::uint64_t send_id) noexcept {

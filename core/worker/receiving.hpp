@@ -62,6 +62,11 @@ Delivery on_more(Link& link, const std::byte* bytes, std::size_t size) noexcept;
 Delivery on_data(Link& link, std::uint64_t receive_id, const std::byte* bytes, std::size_t size) noexcept;
 void on_cancel(Link& link, std::uint32_t space_id, std::uint64_t send_id) noexcept;
 
+/// `on_data` in two steps, for a transport that writes the payload itself. The first returns where it belongs, or null
+/// with the link broken. That memory is the channel's until the second, or until it has stopped.
+[[nodiscard]] std::byte* place_for_data(Link& link, std::uint64_t receive_id, std::size_t size) noexcept;
+Delivery on_data_placed(Link& link, std::uint64_t receive_id, std::size_t size) noexcept;
+
 /// The end of `Channel::pull`.
 void pull_finished(Operation& receive) noexcept;
 void pull_abandoned(Operation& receive) noexcept;

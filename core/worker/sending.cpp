@@ -26,11 +26,15 @@ bool push_control(Link& link) noexcept {
 /// Sends pieces until `moved` reaches `until` or the channel is full.
 bool push_pieces(Link& link, Operation& send, FrameKind kind, std::size_t until) noexcept {
   Channel& channel = *link.channel;
-  const std::size_t piece = std::clamp(send.length / 8, channel.piece_bytes, channel.frame_limit);
+  const bool in_place = kind == FrameKind::data && channel.in_place_bytes != 0;
+  const std::size_t piece =
+      in_place ? channel.in_place_bytes : std::clamp(send.length / 8, channel.piece_bytes, channel.frame_limit);
   const std::size_t before = send.moved;
   while (send.moved < until) {
     const std::size_t size = std::min(piece, send.length - send.moved);
-    if (!channel.send(FrameHeader::make(kind, 0, send.remote_id, size), send.data + send.moved)) break;
+    const auto header = FrameHeader::make(kind, 0, send.remote_id, size);
+    const std::byte* const bytes = send.data + send.moved;
+    if (!(in_place ? channel.send_in_place(header, bytes) : channel.send(header, bytes))) break;
     send.moved += size;
   }
   return send.moved != before;

@@ -9,7 +9,7 @@
 #include "core/worker/receiving.hpp"
 #include "core/worker/worker_core.hpp"
 
-// What a transport may call, with the worker held: the functions here, `pull_finished` and `pull_abandoned` of
+// What a transport may call, with the worker held: the functions here, the last four of
 // receiving.hpp, and `reply`, `opened` and `break_link` of connecting.hpp. None of them destroys a channel, and all but
 // the last three may send on it.
 
@@ -45,6 +45,10 @@ Delivery deliver_any(Link& link, FrameHeader header, const std::byte* payload, b
     return Delivery::matched;
   return deliver_any(link, header, payload, may_defer);
 }
+
+/// Says that a channel has refused a message only to send it with those that follow. The service thread then comes
+/// sooner, in case the sender makes no further call.
+inline void note_withheld(Link& link) noexcept { link.worker.commons.caretaker->hasten(); }
 
 /// The buffer of a send that this side has exposed and that awaits its answer, or nothing. It stays valid until the
 /// peer's `done` or `clear` is delivered.

@@ -58,6 +58,14 @@ bool WorkerCore::do_chores() noexcept {
       letter.kind == Letter::Kind::close ? start_next_phase(*this) : read_letter(*this, letter);
     });
   }
+  if (!busy_links.empty()) moved |= push_busy_links();
+  if (!running()) moved |= try_end_phase(*this);
+  return moved;
+}
+
+bool WorkerCore::push_busy_links() noexcept {
+  bool moved = false;
+  for (Port* port : open_ports) port->gather();
   for (auto next = busy_links.begin(); next != busy_links.end();) {
     Link& busy = *next;
     moved |= busy.state == Link::State::stopping ? try_tear_down(busy) : push(busy);
@@ -67,7 +75,7 @@ bool WorkerCore::do_chores() noexcept {
       unlink<void>(busy);
     }
   }
-  if (!running()) moved |= try_end_phase(*this);
+  for (Port* port : open_ports) moved |= port->flush();
   return moved;
 }
 

@@ -105,6 +105,7 @@ struct alignas(separation_bytes) WorkerCore {
 
  private:
   Space* load_space(std::uint32_t id);
+  bool push_busy_links() noexcept;
 };
 
 /// Ends an operation that is in no list and is no transfer. `error` is already set, if there is one.

@@ -13,8 +13,10 @@
   X(std::size_t, credit_pool_bytes, 32 << 20, "Memory lent to senders for messages that no receive has matched yet")  \
   X(std::size_t, spin_us, 50, "How long a waiting thread with a core to itself polls before it sleeps")               \
   X(bool, cross_memory_attach, true, "Copy large messages straight between processes, where the kernel allows it")    \
+  X(bool, io_uring, true, "Serve TCP connections through io_uring, where the kernel allows it")                       \
   X(bool, membarrier, true, "Use membarrier to spare lone threads and busy rings their fences")                       \
   X(std::size_t, late_peer_warning_s, 30, "Warn when a live peer has not answered a handshake for so long; 0: never") \
+  X(std::size_t, link_timeout_s, 30, "Fail a peer whose host has not answered on the network for so long; 0: never")  \
   X(std::size_t, delay_seed, 0, "Seeds random delays at each handshake step, in a build that has them; 0: none")
 
 namespace weft {

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 #include <weft/context.hpp>
+#include <weft/counter.hpp>
 #include <weft/export.hpp>
 #include <weft/group.hpp>
 
@@ -35,6 +37,9 @@ class WEFT_API Worker : public Group {
 
   /// A new group with this process as its only member.
   [[nodiscard]] Group self() const;
+
+  /// What the transports that this worker has used have done for it so far.
+  [[nodiscard]] std::vector<Counter> counters() const;
 };
 
 }  // namespace weft
