@@ -1,6 +1,6 @@
 #include "api/assembly.hpp"
 
-#include "core/control/unix_network.hpp"
+#include "net/control/ip_network.hpp"
 #include "net/transport.hpp"
 #include "shm/transport.hpp"
 
@@ -11,7 +11,7 @@ Environment system_environment(const Settings& settings) {
   environment.clock = std::make_shared<SteadyClock>();
   environment.membarrier =
       settings.membarrier ? Membarrier::enable() : Membarrier{.reason = "turned off by WEFT_MEMBARRIER"};
-  environment.network = std::make_unique<UnixNetwork>(settings.socket_dir);
+  environment.network = net::make_ip_network(settings);
   environment.transports.push_back(shm::make_transport(settings, environment.membarrier));
   environment.transports.push_back(net::make_transport(settings));
   return environment;

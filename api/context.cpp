@@ -21,7 +21,7 @@ std::shared_ptr<Engine> join(const Settings* settings) {
   }
   const Settings chosen = settings ? *settings : Settings::from_environment();
   detail::Environment environment = detail::system_environment(chosen);
-  environment.launcher = detail::find_launcher();
+  environment.launcher = detail::find_launcher(chosen);
   auto engine = Engine::start(chosen, std::move(environment));
   *running = engine;
   return engine;

@@ -1,17 +1,23 @@
 # The engine's objects. Every layer adds its own, and api/ links them into libweft.
 add_library(weft_engine OBJECT
-  os/cpu.cpp os/fd.cpp os/mapping.cpp os/membarrier.cpp os/signalling.cpp
+  os/cpu.cpp os/fd.cpp os/mapping.cpp os/membarrier.cpp os/resolve.cpp os/signalling.cpp
   base/delay.cpp base/error.cpp base/reactor.cpp base/settings.cpp base/spelling.cpp
   thread/gate.cpp thread/thread_record.cpp
   worker/closing.cpp worker/connecting.cpp worker/credit.cpp worker/loopback.cpp worker/receiving.cpp
-  worker/sending.cpp worker/sleeping.cpp worker/uplink.cpp worker/worker_core.cpp
+  worker/parting.cpp worker/sending.cpp worker/sleeping.cpp worker/uplink.cpp worker/worker_core.cpp
   wait/pacer.cpp wait/waiting.cpp
-  control/unix_link.cpp control/unix_network.cpp
-  bootstrap/launcher.cpp bootstrap/pmi_client.cpp
-  service/control_message.cpp service/peers.cpp service/rounds.cpp service/service.cpp service/worker_table.cpp
+  control/doorway.cpp control/unix_link.cpp control/unix_network.cpp
+  bootstrap/launcher.cpp bootstrap/pmi_client.cpp bootstrap/pmix_client.cpp bootstrap/pmix_library.cpp
+  bootstrap/process_mapping.cpp
+  service/calls.cpp service/control_message.cpp service/peers.cpp service/reception.cpp
+  service/rounds.cpp service/service.cpp service/worker_table.cpp
   engine/context.cpp engine/engine.cpp
-  group/endpoint.cpp group/group.cpp group/group_state.cpp group/request.cpp)
+  group/connection.cpp group/endpoint.cpp group/group.cpp group/group_state.cpp group/request.cpp)
 target_link_libraries(weft_engine PUBLIC weft_private Boost::headers fmt::fmt Threads::Threads)
+# Only its headers: libpmix is loaded when a launcher speaks PMIx.
+pkg_check_modules(pmix REQUIRED pmix>=3)
+target_include_directories(weft_engine SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
+target_link_libraries(weft_engine PUBLIC ${CMAKE_DL_LIBS})
 target_compile_options(weft_engine PRIVATE -fno-semantic-interposition)
 set_source_files_properties(base/delay.cpp TARGET_DIRECTORY weft_engine
   PROPERTIES COMPILE_DEFINITIONS WEFT_HANDSHAKE_DELAYS=$<BOOL:${WEFT_HANDSHAKE_DELAYS}>)

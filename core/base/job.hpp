@@ -13,6 +13,7 @@ struct Job {
   int local_size = 1;      ///< How many of the ranks are on this host.
   std::string name{};      ///< The same in all of them.
   pid_t launcher_pid = 0;  ///< The process that started the ranks of this host, or 0.
+  bool apart = false;      ///< This rank is in another network namespace than that process.
 };
 
 }  // namespace weft::detail

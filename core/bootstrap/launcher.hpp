@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <weft/settings.hpp>
 
 #include "core/base/job.hpp"
 #include "core/base/reactor.hpp"
@@ -28,9 +29,14 @@ class Launcher {
 
   /// Asks for the whole job to be ended. Any thread may call it, and it may block for a moment.
   virtual void abort(int status) noexcept = 0;
+
+ protected:
+  /// How long an aborting rank leaves the launcher to end it. If it left first, it might be reported as having crashed.
+  static constexpr std::chrono::milliseconds abort_patience{2000};
 };
 
-/// The launcher that the environment names. With none, the process is a job of one.
-std::unique_ptr<Launcher> find_launcher();
+/// The launcher that the environment names, which serves a process once. With none, the process is a job of one, unless
+/// it was started as one of several: that is an error.
+std::unique_ptr<Launcher> find_launcher(const Settings& settings);
 
 }  // namespace weft::detail

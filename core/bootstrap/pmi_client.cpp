@@ -2,16 +2,18 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include <array>
-#include <atomic>
-#include <charconv>
-#include <cstdlib>
 
 #include "core/base/delay.hpp"
+#include "core/bootstrap/process_mapping.hpp"
+#include "core/bootstrap/variables.hpp"
+#include "core/os/resolve.hpp"
 
 namespace weft::detail {
 namespace {
@@ -21,18 +23,34 @@ constexpr std::size_t longest_reply_bytes = 64 << 10;
 /// Slurm reads a command with one read of 1,024 bytes, and the other words need their share.
 constexpr std::size_t longest_value_bytes = 700;
 
-/// How long an aborting rank leaves the launcher to end it. If it left first, it might be reported as having crashed.
-constexpr int abort_patience_ms = 2000;
+std::optional<std::uint64_t> network_namespace_of(int socket) noexcept {
+  std::uint64_t cookie = 0;
+  socklen_t size = sizeof cookie;
+  return ::getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size) == 0 ? std::optional{cookie} : std::nullopt;
+}
 
-int number_in(const char* variable, std::optional<int> otherwise = {}) {
-  const char* found = std::getenv(variable);
-  if (!found && otherwise) return *otherwise;
-  const std::string_view text = found ? found : "";
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end() || value < 0)
-    fail(Errc::launcher, fmt::format("the launcher should have set {} to a number, and it is \"{}\"", variable, text));
-  return value;
+/// A socket stays in the network namespace where it was made.
+bool made_elsewhere(const Fd& socket) {
+  const Fd own = Fd::open("creating a socket", [] { return ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0); });
+  return network_namespace_of(socket.get()) != network_namespace_of(own.get());
+}
+
+Fd connect_to(std::string_view address) {
+  const Resolved found = resolve(address);
+  int error = 0;
+  for (const addrinfo* next = found.get(); next; next = next->ai_next) {
+    try {
+      Fd socket = Fd::open("socket", [&] { return ::socket(next->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0); });
+      check(::connect(socket.get(), next->ai_addr, next->ai_addrlen), "connect");
+      const int on = 1;
+      ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+      return socket;
+    } catch (const std::system_error& failure) {
+      error = failure.code().value();
+    }
+  }
+  fail(Errc::launcher,
+       fmt::format("the launcher does not answer at PMI_PORT={} ({})", address, std::system_category().message(error)));
 }
 
 bool succeeded(const PmiWords& reply) {
@@ -54,27 +72,31 @@ PmiWords parse_pmi_line(std::string_view line) {
 }
 
 std::unique_ptr<PmiClient> PmiClient::from_environment() {
-  static std::atomic<bool> taken{false};
-  if (taken.exchange(true)) fail(Errc::launcher, "this process has already left its job, and cannot join it again");
+  Job job{.local_size = parse_count(variable("MPI_LOCALNRANKS")).value_or(0)};
+  if (variable("PMI_FD").empty() && !variable("PMI_PORT").empty()) {
+    const int id = required_count("PMI_ID");
+    return std::make_unique<PmiClient>(connect_to(variable("PMI_PORT")), std::move(job), id);
+  }
 
-  Job job{.rank = number_in("PMI_RANK"), .size = number_in("PMI_SIZE")};
+  const int socket = required_count("PMI_FD");
+  job.rank = required_count("PMI_RANK");
+  job.size = required_count("PMI_SIZE");
   if (job.rank >= job.size)
     fail(Errc::launcher, fmt::format("PMI_RANK={} is not below PMI_SIZE={}", job.rank, job.size));
-  job.local_size = std::max(1, number_in("MPI_LOCALNRANKS", job.size));
-
-  const int socket = number_in("PMI_FD");
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
     fail(Errc::launcher,
          fmt::format("PMI_FD={} is not an open socket: a wrapper has closed it, or this is a rank's child, "
-                     "which must unset PMI_FD to run alone",
+                     "which must set WEFT_LAUNCHER=none to run alone",
                      socket));
   }
   job.launcher_pid = peer.pid;
   const auto lock = exclude_fork();
   ::fcntl(socket, F_SETFD, FD_CLOEXEC);
-  return std::make_unique<PmiClient>(Fd{socket}, std::move(job));
+  Fd owned{socket};
+  job.apart = made_elsewhere(owned);
+  return std::make_unique<PmiClient>(std::move(owned), std::move(job));
 }
 
 PmiClient::~PmiClient() {
@@ -84,11 +106,31 @@ PmiClient::~PmiClient() {
 void PmiClient::connect(Reactor& reactor, std::function<void(Job)> done) {
   reactor_ = &reactor;
   reactor.watch(socket_.get(), EPOLLIN, [this] { receive(); });
+  if (port_id_) introduce(*port_id_);
   ask({"cmd=init pmi_version=1 pmi_subversion=1\n", "response_to_init", [](PmiWords&) {}});
   ask({"cmd=get_my_kvsname\n", "my_kvsname", [this, done = std::move(done)](PmiWords& reply) {
          job_.name = reply["kvsname"];
-         done(job_);
+         find_local_size(done);
        }});
+}
+
+void PmiClient::introduce(int port_id) {
+  ask({fmt::format("cmd=initack pmiid={}\n", port_id), "initack", [](PmiWords&) {}});
+  ask({"", "set", [this](PmiWords& reply) { job_.size = parse_count(reply["size"]).value_or(0); }});
+  ask({"", "set", [this](PmiWords& reply) {
+         job_.rank = parse_count(reply["rank"]).value_or(job_.size);
+         if (job_.rank >= job_.size) fail(Errc::launcher, "the launcher at PMI_PORT gave no valid rank and size");
+       }});
+  ask({"", "set", [](PmiWords&) {}});
+}
+
+void PmiClient::find_local_size(std::function<void(Job)> done) {
+  if (job_.local_size != 0 && job_.local_size <= job_.size) return done(job_);
+  get("PMI_process_mapping", [this, done = std::move(done)](const std::optional<std::string>& mapping) {
+    // If it is not known, assuming other hosts is what still works.
+    job_.local_size = count_local_ranks(mapping.value_or(""), job_.rank, job_.size).value_or(1);
+    done(job_);
+  });
 }
 
 void PmiClient::publish(const std::string& record, Done done) {
@@ -98,7 +140,11 @@ void PmiClient::publish(const std::string& record, Done done) {
 }
 
 void PmiClient::look_up(int rank, std::function<void(std::optional<std::string>)> done) {
-  ask({fmt::format("cmd=get kvsname={} key=weft-{}\n", job_.name, rank), "get_result",
+  get(fmt::format("weft-{}", rank), std::move(done));
+}
+
+void PmiClient::get(std::string_view key, std::function<void(std::optional<std::string>)> done) {
+  ask({fmt::format("cmd=get kvsname={} key={}\n", job_.name, key), "get_result",
        [done = std::move(done)](PmiWords& reply) {
          done(succeeded(reply) ? std::optional{reply["value"]} : std::nullopt);
        },
@@ -120,7 +166,7 @@ void PmiClient::abort(int status) noexcept {
   std::array<char, 64> line{};
   fmt::format_to_n(line.data(), line.size() - 1, "cmd=abort exitcode={}\n", status);
   pollfd hang_up{.fd = socket_.get(), .events = POLLRDHUP, .revents = 0};
-  if (write(line.data())) ::poll(&hang_up, 1, abort_patience_ms);
+  if (write(line.data())) ::poll(&hang_up, 1, static_cast<int>(abort_patience.count()));
 }
 
 void PmiClient::ask(Command command) {
@@ -136,7 +182,8 @@ bool PmiClient::write(std::string_view line) const noexcept {
 
 void PmiClient::send_next() {
   delay_point();
-  if (!write(commands_.front().line)) fail(Errc::launcher, "the launcher has gone");
+  const std::string& line = commands_.front().line;
+  if (!line.empty() && !write(line)) fail(Errc::launcher, "the launcher has gone");
 }
 
 void PmiClient::receive() {

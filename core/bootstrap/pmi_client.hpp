@@ -18,10 +18,13 @@ PmiWords parse_pmi_line(std::string_view line);
 /// because some servers take whatever one read returns for one command.
 class PmiClient final : public Launcher {
  public:
-  PmiClient(Fd socket, Job job) noexcept : socket_{std::move(socket)}, job_{std::move(job)} {}
+  /// What the job leaves open is asked of the launcher: with a `port_id` its rank and size, and with a `local_size` of
+  /// 0 that.
+  PmiClient(Fd socket, Job job, std::optional<int> port_id = {}) noexcept
+      : socket_{std::move(socket)}, job_{std::move(job)}, port_id_{port_id} {}
   ~PmiClient() override;
 
-  /// From PMI_FD, PMI_RANK and PMI_SIZE. It works once in a process, as the launcher serves a rank once.
+  /// From PMI_FD, PMI_RANK and PMI_SIZE, or else from PMI_PORT and PMI_ID.
   static std::unique_ptr<PmiClient> from_environment();
 
   void connect(Reactor& reactor, std::function<void(Job)> done) override;
@@ -33,12 +36,15 @@ class PmiClient final : public Launcher {
 
  private:
   struct Command {
-    std::string line;
+    std::string line;         // Empty if the last command has more replies than one.
     std::string_view answer;  // The `cmd` of the reply.
     std::function<void(PmiWords& reply)> done;
     bool may_fail = false;
   };
 
+  void introduce(int port_id);
+  void find_local_size(std::function<void(Job)> done);
+  void get(std::string_view key, std::function<void(std::optional<std::string>)> done);
   void ask(Command command);
   [[nodiscard]] bool write(std::string_view line) const noexcept;
   void send_next();
@@ -47,6 +53,7 @@ class PmiClient final : public Launcher {
 
   Fd socket_;
   Job job_;
+  std::optional<int> port_id_;
   Reactor* reactor_ = nullptr;  // Null while the socket is not watched.
   std::deque<Command> commands_;
   std::string received_;

@@ -38,6 +38,14 @@ Fd make_socket() {
                   [] { return ::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
 }
 
+/// The process at the other end, if it runs as this user.
+std::optional<pid_t> process_of_this_user(const Fd& socket) noexcept {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  const bool same = ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid();
+  return same ? std::optional{peer.pid} : std::nullopt;
+}
+
 ssize_t send_message(const Fd& socket, Greeting& message) {
   iovec bytes{message.bytes.data(), message.bytes.size()};
   Rights rights;
@@ -95,6 +103,18 @@ Fd UnixLink::listen(const std::string& name) {
   return socket;
 }
 
+std::unique_ptr<UnixLink> UnixLink::dial_if_there(Reactor& reactor, const std::string& name) {
+  try {
+    const Address address{name};
+    Fd socket = make_socket();
+    if (::connect(socket.get(), address.get(), address.size) == 0)
+      return process_of_this_user(socket) ? std::make_unique<UnixLink>(reactor, std::move(socket)) : nullptr;
+    if (errno != EAGAIN) return nullptr;
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the link tries again, and reports it
+  }
+  return std::make_unique<UnixLink>(reactor, name);
+}
+
 UnixLink::UnixLink(Reactor& reactor, Fd socket) : reactor_{reactor}, timer_{reactor}, socket_{std::move(socket)} {
   timer_.start({}, [this] { start(); });
 }
@@ -109,7 +129,10 @@ void UnixLink::connect() {
     if (!socket_) socket_ = make_socket();
     if (::connect(socket_.get(), address.get(), address.size) != 0) {
       if (errno == EAGAIN) return timer_.start(retry_delay, [this] { connect(); });
-      fail_errno("connecting to its local socket");
+      if (errno != ECONNREFUSED) fail_errno("connecting to its local socket");
+      return end(
+          "nothing answers at its local socket: it has ended, or it is in another network namespace, and then "
+          "WEFT_SOCKET_DIR must name a folder that both see");
     }
   } catch (const std::system_error& error) {
     return end(error.what());
@@ -118,11 +141,9 @@ void UnixLink::connect() {
 }
 
 void UnixLink::start() {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != ::geteuid())
-    return end("its local socket belongs to another user");
-  facts_ = {.same_process = false, .same_host = true, .pid = peer.pid};
+  const auto process = process_of_this_user(socket_);
+  if (!process) return end("its local socket belongs to another user");
+  facts_ = {.same_process = false, .same_host = true, .pid = *process};
   connected_ = true;
   watch(false);
   flush();

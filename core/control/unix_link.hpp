@@ -21,6 +21,9 @@ class UnixLink final : public ControlLink {
   void close() noexcept override;
   [[nodiscard]] PeerFacts facts() const override { return facts_; }
 
+  /// Null if no process of this user listens under that name.
+  [[nodiscard]] static std::unique_ptr<UnixLink> dial_if_there(Reactor& reactor, const std::string& name);
+
   /// A socket that listens under that name.
   [[nodiscard]] static Fd listen(const std::string& name);
 

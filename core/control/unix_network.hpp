@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/control/control_network.hpp"
+#include "core/control/doorway.hpp"
 
 namespace weft::detail {
 
@@ -17,16 +18,16 @@ class UnixNetwork final : public ControlNetwork {
   std::string listen(Reactor& reactor, const Job& job, std::uint64_t own_id, Acceptor accept) override;
   std::unique_ptr<ControlLink> dial(std::uint64_t id, std::string_view address) override;
 
+  /// Null unless a process of this user listens under that id.
+  [[nodiscard]] std::unique_ptr<ControlLink> dial_if_here(std::uint64_t id);
+
  private:
   [[nodiscard]] std::string socket_name(std::uint64_t id) const;
-  void accept_all();
 
   std::string folder_;
   std::string own_name_;
   Reactor* reactor_ = nullptr;
-  Acceptor accept_;
-  Fd listener_;
-  Fd spare_;  // Given up when descriptors run out, so that a caller can be accepted and dropped, and does not wait.
+  std::optional<Doorway> doorway_;
 };
 
 }  // namespace weft::detail

@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/tokenizer.hpp>
-#include <csignal>
 #include <cstdio>
 
 #include "core/base/delay.hpp"
 #include "core/base/spelling.hpp"
 #include "core/os/log.hpp"
+#include "core/os/signals_blocked.hpp"
 
 namespace weft::detail {
 namespace {
@@ -48,20 +48,6 @@ Commons make_commons(const Settings& settings, Environment& environment) {
           .spare_credit = static_cast<std::int64_t>(settings.credit_pool_bytes),
           .match_ids = {}};
 }
-
-/// A thread inherits its creator's mask, so this is how the service thread never takes a signal meant for the user.
-class SignalsBlocked {
- public:
-  SignalsBlocked() noexcept {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 

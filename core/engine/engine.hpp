@@ -38,6 +38,7 @@ class Engine {
 
   [[nodiscard]] const Job& job() const noexcept { return service_.job(); }
   [[nodiscard]] Commons& commons() noexcept { return commons_; }
+  [[nodiscard]] Service& service() noexcept { return service_; }
   [[nodiscard]] WorkerTable& workers() noexcept { return workers_; }
   [[nodiscard]] std::vector<Capability> capabilities() const;
   [[nodiscard]] bool forked() const noexcept { return generation_ != fork_generation(); }

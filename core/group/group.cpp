@@ -67,7 +67,7 @@ Group::Group(std::shared_ptr<GroupState> state) noexcept
       size_{state_->roster->size},
       rank_{state_->roster->rank} {}
 
-Route* Group::find_route(int rank) const { return state_->route(rank, state_->worker.index); }
+Route* Group::find_route(int rank) const { return state_->route(rank, std::nullopt); }
 
 Request::Handle Group::post_receive(GroupState* group, Route* from, void* data, std::size_t size, Tag tag) {
   WorkerCore& worker = group->worker;
@@ -124,7 +124,8 @@ Worker::Worker(const Context& context, WorkerOptions options)
     : Group{claim_worker(GroupAccess::engine(context), options.index)} {}
 
 Endpoint Worker::peer(int rank, int worker) const {
-  return worker == worker_index() ? peer(rank) : Endpoint{GroupAccess::state(*this).route(rank, worker)};
+  return worker == worker_index() && rank < size() ? peer(rank)
+                                                   : Endpoint{GroupAccess::state(*this).route(rank, worker)};
 }
 
 std::vector<Counter> Worker::counters() const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/group/group_access.hpp"
+#include "core/worker/parting.hpp"
 #include "core/worker/sleeping.hpp"
 
 namespace weft::detail {
@@ -61,10 +62,13 @@ void GroupState::check_rank(int rank) const {
     fail(Errc::invalid_argument, fmt::format("rank {} is not in a group of {}", rank, roster->size));
 }
 
-Route* GroupState::route(int rank, int remote_worker) {
-  check_rank(rank);
+Route* GroupState::route(int rank, std::optional<int> wanted_worker) {
+  const int remote_worker = wanted_worker.value_or(worker.index);
   check_worker_index(remote_worker);
+  const bool guest = is_guest(static_cast<PeerKey>(rank)) && space->id == MatchIds::world;
+  if (!guest) check_rank(rank);
   const Hold hold{worker};
+  if (guest) return &route_to_guest(worker, static_cast<PeerKey>(rank), wanted_worker);
   auto place = known_routes_.find({rank, remote_worker});
   if (place == known_routes_.end()) {
     const Member member = roster->member(rank);

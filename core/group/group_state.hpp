@@ -40,8 +40,9 @@ class GroupState {
   GroupState(const GroupState&) = delete;
   ~GroupState();
 
-  /// The way to a member's worker. Throws if either number is out of range.
-  Route* route(int rank, int remote_worker);
+  /// The way to a member's worker, or for the whole job also to a guest's. With no index it is the worker that pairs
+  /// with this one. Throws if either number is out of range.
+  Route* route(int rank, std::optional<int> wanted_worker);
   void check_rank(int rank) const;
 
   WorkerCore& worker;

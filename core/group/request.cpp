@@ -41,7 +41,9 @@ std::string explain(const Operation& operation) {
                          peer_name(*link), operation.pattern.tag, operation.capacity);
     case Errc::cancelled: return "the request was cancelled";
     case Errc::closed: return "the context shut down before the request had finished";
-    default: return link->reason.empty() ? peer_name(*link) + " is shutting down" : link->reason;
+    default:
+      if (!link->reason.empty()) return link->reason;
+      return peer_name(*link) + (is_guest(link->peer) ? " is disconnected" : " is shutting down");
   }
 }
 

@@ -11,7 +11,7 @@
 namespace weft::detail {
 namespace {
 
-enum class Type : std::uint32_t { hello = 1, welcome, goodbye, letter };
+enum class Type : std::uint32_t { hello = 1, welcome, goodbye, letter, knock, ticket, claim, admission };
 
 /// The start of every message, in every version.
 struct Head {
@@ -46,7 +46,8 @@ ControlMessage decode_letter(std::string_view bytes, std::vector<Fd> descriptors
   if (!head || head->kind > Letter::Kind::broken || head->from_worker >= max_workers ||
       head->to_worker >= max_workers || head->name_bytes > bytes.size())
     return Malformed{};
-  const bool known_error = head->error == Errc::unreachable || head->error == Errc::protocol;
+  const bool known_error =
+      head->error == Errc::unreachable || head->error == Errc::protocol || head->error == Errc::peer_closed;
   return Letter{
       .kind = head->kind,
       .worker = head->to_worker,
@@ -54,6 +55,16 @@ ControlMessage decode_letter(std::string_view bytes, std::vector<Fd> descriptors
       .error = known_error ? head->error : Errc::peer_failed,
       .transport = std::string{bytes.substr(0, head->name_bytes)},
       .greeting = {.bytes = std::string{bytes.substr(head->name_bytes)}, .descriptors = std::move(descriptors)}};
+}
+
+template <class Message>
+ControlMessage decode_record(std::string_view bytes) {
+  const auto message = take<Message>(bytes);
+  if (!message) return Malformed{};
+  if constexpr (requires { message->worker; }) {
+    if (message->worker >= max_workers) return Malformed{};
+  }
+  return *message;
 }
 
 /// Takes a number and the colon after it.
@@ -83,6 +94,10 @@ std::optional<Record> parse_record(std::string_view text) {
 Greeting encode(ControlMessage message) {
   if (auto* letter = std::get_if<Letter>(&message)) return encode_letter(*letter);
   if (const auto* hello = std::get_if<Hello>(&message)) return headed(Type::hello, pack(*hello));
+  if (const auto* knock = std::get_if<Knock>(&message)) return headed(Type::knock, pack(*knock));
+  if (const auto* ticket = std::get_if<Ticket>(&message)) return headed(Type::ticket, pack(*ticket));
+  if (const auto* claim = std::get_if<Claim>(&message)) return headed(Type::claim, pack(*claim));
+  if (const auto* admission = std::get_if<Admission>(&message)) return headed(Type::admission, pack(*admission));
   return headed(std::holds_alternative<Welcome>(message) ? Type::welcome : Type::goodbye);
 }
 
@@ -92,9 +107,11 @@ ControlMessage decode(Greeting message) {
   if (!head) return Malformed{};
   if (head->version != wire_version) return OtherVersion{head->version};
   switch (head->type) {
-    case Type::hello:
-      if (const auto hello = take<Hello>(bytes)) return *hello;
-      break;
+    case Type::hello: return decode_record<Hello>(bytes);
+    case Type::knock: return decode_record<Knock>(bytes);
+    case Type::ticket: return decode_record<Ticket>(bytes);
+    case Type::claim: return decode_record<Claim>(bytes);
+    case Type::admission: return decode_record<Admission>(bytes);
     case Type::welcome: return Welcome{};
     case Type::goodbye: return Goodbye{};
     case Type::letter: return decode_letter(bytes, std::move(message.descriptors));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -33,13 +34,32 @@ struct Hello {
 struct Welcome {};
 /// The last message of a process that leaves in good order.
 struct Goodbye {};
+
+// A client and a server, on a link whose ends have proved the secret. The client then tries the server's local socket,
+// and claims its ticket there if it can, so that two processes of one host end up with a local link.
+struct Knock {
+  std::uint64_t worker;
+};
+struct Ticket {
+  std::uint64_t server_id;
+  std::array<std::uint64_t, 2> number;
+};
+struct Claim {
+  std::array<std::uint64_t, 2> number;
+};
+/// The server has accepted the client, for that worker.
+struct Admission {
+  std::uint64_t worker;
+};
+
 /// What a message from another version reads as.
 struct OtherVersion {
   std::uint32_t version;
 };
 struct Malformed {};
 
-using ControlMessage = std::variant<Malformed, OtherVersion, Hello, Welcome, Goodbye, Letter>;
+using ControlMessage =
+    std::variant<Malformed, OtherVersion, Hello, Welcome, Goodbye, Letter, Knock, Ticket, Claim, Admission>;
 
 Greeting encode(ControlMessage message);
 

@@ -21,20 +21,34 @@ std::uint64_t hash_name(const std::string& name) {
   return hash.checksum();
 }
 
-std::string version_mismatch(std::uint32_t theirs) {
-  return fmt::format("speaks version {} of the wire protocol, and this process version {}", theirs, wire_version);
+/// A control link, a wake-up descriptor for each channel, and those of a handshake in flight.
+constexpr std::size_t descriptors_per_peer = 8;
+constexpr std::size_t descriptors_for_the_user = 1024;
+
+void make_room_for(std::size_t peers) noexcept {
+  if (peers > 32) allow_descriptors(descriptors_for_the_user + (descriptors_per_peer * peers));
 }
 
 }  // namespace
 
+void drop_link(Reactor& reactor, std::unique_ptr<ControlLink> link) {
+  if (!link) return;
+  link->close();
+  reactor.dispose(std::move(link));
+}
+
 struct Peers::Peer {
-  enum class State : std::uint8_t { unknown, looking_up, dialling, up, gone };
+  enum class State : std::uint8_t { unknown, looking_up, dialling, up, parted, gone };
 
   Peer(PeerKey name, Reactor& reactor) : key{name}, lateness{reactor} {}
 
   const PeerKey key;
   State state = State::unknown;
   std::uint64_t id = 0;
+  bool leads = false;  // This side starts the handshakes of channels.
+  std::shared_ptr<Guest> guest;
+  bool parting = false;
+  bool forgotten = false;
   std::unique_ptr<ControlLink> link;
   std::unique_ptr<ControlLink> rival;  // Its own dial, which loses to this side's unless that fails.
   std::vector<Letter> waiting;
@@ -43,15 +57,18 @@ struct Peers::Peer {
   std::string reason;
 };
 
-Peers::Peers(Reactor& reactor, Launcher& launcher, ControlNetwork& network, Job job, Duration late_warning, Post post)
+Peers::Peers(Reactor& reactor, Launcher& launcher, ControlNetwork& network, GuestBook& guests, Job job,
+             Duration late_warning, Post post)
     : reactor_{reactor},
       launcher_{launcher},
       network_{network},
+      guests_{guests},
       job_{std::move(job)},
       late_warning_{late_warning},
       post_{std::move(post)},
       id_{random_id()},
       job_hash_{hash_name(job_.name)} {
+  make_room_for(static_cast<std::size_t>(job_.size));
   auto address =
       network.listen(reactor, job_, id_, [this](std::unique_ptr<ControlLink> link) { accept(std::move(link)); });
   record_ = to_text({.version = wire_version, .id = id_, .address = std::move(address)});
@@ -72,8 +89,10 @@ void Peers::forward(Letter letter) {
     letter.facts = {.same_process = true, .same_host = true, .pid = ::getpid()};
     return post_(std::move(letter));
   }
-  if (leaving_) return;
+  if (leaving_ || (is_guest(letter.peer) && !peers_.contains(letter.peer))) return;
   Peer& to = peer(letter.peer);
+  if (letter.kind == Letter::Kind::parted) return see_off(to);
+  if (to.state == Peer::State::parted) return;
   if (to.state == Peer::State::gone) return tell_gone(to);
   if (to.state == Peer::State::up) return send(to, std::move(letter));
   to.waiting.push_back(std::move(letter));
@@ -118,6 +137,7 @@ void Peers::on_hello(std::unique_ptr<ControlLink> link, const ControlMessage& me
   delay_point();
   if (const auto* other = std::get_if<OtherVersion>(&message))
     warn("turned away a process that " + version_mismatch(other->version));
+  if (const auto* claim = std::get_if<Claim>(&message); claim && on_claim) return on_claim(std::move(link), *claim);
   const auto* hello = std::get_if<Hello>(&message);
   if (!hello || leaving_ || hello->callee != id_ || hello->job != job_hash_ ||
       hello->rank >= static_cast<std::uint64_t>(job_.size) || hello->rank == static_cast<std::uint64_t>(job_.rank))
@@ -148,6 +168,7 @@ void Peers::adopt(Peer& peer, std::unique_ptr<ControlLink> link) {
 
 void Peers::come_up(Peer& peer) {
   peer.state = Peer::State::up;
+  peer.leads = id_ < peer.id;
   peer.lateness.stop();
   drop(std::move(peer.rival));
   for (Letter& letter : std::exchange(peer.waiting, {})) send(peer, std::move(letter));
@@ -155,16 +176,18 @@ void Peers::come_up(Peer& peer) {
 
 void Peers::send(Peer& peer, Letter letter) {
   delay_point();
-  if (letter.kind != Letter::Kind::want || peer.id < id_) return peer.link->send(encode(std::move(letter)));
+  if (letter.kind != Letter::Kind::want || !peer.leads) return peer.link->send(encode(std::move(letter)));
   letter.facts = peer.link->facts();
   post_(std::move(letter));
 }
 
 void Peers::on_message(Peer& peer, ControlMessage message) {
   delay_point();
+  if (peer.state == Peer::State::parted) return;
   const bool up = peer.state == Peer::State::up;
   if (!up && std::holds_alternative<Welcome>(message)) return come_up(peer);
-  if (up && std::holds_alternative<Goodbye>(message)) return lose(peer, Errc::peer_closed, "has shut down");
+  if (up && std::holds_alternative<Goodbye>(message))
+    return lose(peer, Errc::peer_closed, peer.guest ? "has disconnected" : "has shut down");
   if (const auto* other = std::get_if<OtherVersion>(&message))
     return lose(peer, Errc::protocol, version_mismatch(other->version));
   auto* letter = std::get_if<Letter>(&message);
@@ -176,19 +199,78 @@ void Peers::on_message(Peer& peer, ControlMessage message) {
 
 void Peers::on_closed(Peer& peer, const std::string& why) {
   if (peer.rival) return welcome(peer, std::move(peer.rival));
+  if (peer.state == Peer::State::parted) return lose(peer, Errc::peer_closed, "is disconnected");
   if (peer.state != Peer::State::up) return lose(peer, Errc::unreachable, fmt::format("cannot be reached ({})", why));
-  lose(peer, Errc::peer_failed, fmt::format("has died ({})", why));
+  lose(peer, Errc::peer_failed,
+       fmt::format("has died{} ({})", peer.link->facts().same_host ? "" : " or is cut off", why));
 }
 
 void Peers::lose(Peer& peer, Errc error, std::string_view what) {
   peer.state = Peer::State::gone;
   peer.error = error;
-  peer.reason = fmt::format("rank {} {}", peer.key, what);
+  peer.reason = fmt::format("{} {}", peer.guest ? peer.guest->name : fmt::format("rank {}", peer.key), what);
   peer.waiting.clear();
   peer.lateness.stop();
   drop(std::move(peer.link));
   drop(std::move(peer.rival));
   if (!leaving_) tell_gone(peer);
+  if (!peer.guest) return;
+  --connected_guests_;
+  peer.guest->error = error;
+  peer.guest->reason = peer.reason;
+  peer.guest->ended.store(true, std::memory_order_release);
+  if (const auto on_end = std::exchange(peer.guest->on_end, nullptr)) on_end();
+  if (peer.forgotten) forget(peer.key);
+}
+
+std::shared_ptr<Guest> Peers::admit(std::unique_ptr<ControlLink> link, std::string name, int remote_worker,
+                                    bool leads) {
+  auto guest = std::make_shared<Guest>();
+  guest->name = std::move(name);
+  guest->remote_worker = remote_worker;
+  guests_.add(guest);
+  Peer& added = peer(guest->key);
+  added.guest = guest;
+  added.state = Peer::State::up;
+  added.leads = leads;
+  adopt(added, std::move(link));
+  make_room_for(static_cast<std::size_t>(job_.size) + ++connected_guests_);
+  return guest;
+}
+
+void Peers::part(PeerKey key) {
+  Peer& from = *peers_.at(key);
+  if (std::exchange(from.parting, true)) return;
+  from.guest->closing.store(true, std::memory_order_relaxed);
+  if (from.state == Peer::State::up && late_warning_ != Duration{0}) {
+    from.lateness.start(late_warning_, [&from] {
+      warn(fmt::format("still waiting to disconnect from {}: is it stopped, or has it yet to receive a long message?",
+                       from.guest->name));
+    });
+  }
+  post_({.kind = Letter::Kind::part, .peer = key});
+}
+
+void Peers::part_from_all() {
+  for (const auto& [key, peer] : peers_) {
+    if (peer->guest) part(key);
+  }
+}
+
+void Peers::see_off(Peer& peer) {
+  if (peer.state != Peer::State::up) return;
+  peer.state = Peer::State::parted;
+  peer.link->send(encode(Goodbye{}));
+  peer.link->finish();
+}
+
+void Peers::forget(PeerKey key) {
+  Peer& dropped = *peers_.at(key);
+  dropped.forgotten = true;
+  if (dropped.state != Peer::State::gone) return part(key);
+  guests_.erase(key);
+  peers_.erase(key);
+  post_({.kind = Letter::Kind::forget, .peer = key});
 }
 
 void Peers::tell_gone(const Peer& peer) {
@@ -198,15 +280,10 @@ void Peers::tell_gone(const Peer& peer) {
          .greeting = {.bytes = peer.reason, .descriptors = {}}});
 }
 
-void Peers::drop(std::unique_ptr<ControlLink> link) {
-  if (!link) return;
-  link->close();
-  reactor_.dispose(std::move(link));
-}
-
 void Peers::say_goodbye() {
   leaving_ = true;
   for (auto& [key, peer] : peers_) {
+    if (peer->state == Peer::State::gone) continue;
     if (peer->state != Peer::State::up) {
       lose(*peer, Errc::closed, "");
       continue;

@@ -10,22 +10,41 @@
 #include "core/bootstrap/launcher.hpp"
 #include "core/control/control_network.hpp"
 #include "core/service/control_message.hpp"
+#include "core/worker/guest.hpp"
 
 namespace weft::detail {
+
+/// Closes a link, if there is one, and has it destroyed later, as one of its handlers may be running.
+void drop_link(Reactor& reactor, std::unique_ptr<ControlLink> link);
 
 /// Keeps one control link to each process that has been contacted, and carries workers' letters over it. If two dial
 /// each other at once, the link that the lower id dialled wins. The loser closes its own, so a link that closes under
 /// its dialler always means that the callee is gone. Only the service thread uses this class.
 class Peers {
  public:
-  /// Takes a letter for a worker. One that says `gone` is for all of them.
+  /// Takes a letter for a worker. One that says `gone`, `part` or `forget` is for all of them.
   using Post = std::function<void(Letter letter)>;
 
-  Peers(Reactor& reactor, Launcher& launcher, ControlNetwork& network, Job job, Duration late_warning, Post post);
+  Peers(Reactor& reactor, Launcher& launcher, ControlNetwork& network, GuestBook& guests, Job job,
+        Duration late_warning, Post post);
   ~Peers();
 
   /// What to publish.
   [[nodiscard]] const std::string& record() const noexcept { return record_; }
+  /// What others on this host can dial.
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+
+  /// Makes the process at the other end of a link a guest. Exactly one of the two sides `leads` its handshakes.
+  std::shared_ptr<Guest> admit(std::unique_ptr<ControlLink> link, std::string name, int remote_worker, bool leads);
+  /// Disconnects from a guest in good order, in the background.
+  void part(PeerKey key);
+  /// The same, and then frees all that is kept for it.
+  void forget(PeerKey key);
+  void part_from_all();
+  [[nodiscard]] bool has_guests() const noexcept { return connected_guests_ != 0; }
+
+  /// Takes a link whose first message is a claim.
+  std::function<void(std::unique_ptr<ControlLink> link, const Claim& claim)> on_claim;
 
   /// Sends a worker's letter on, contacting its process first if need be.
   void forward(Letter letter);
@@ -50,11 +69,13 @@ class Peers {
   void on_closed(Peer& peer, const std::string& why);
   void lose(Peer& peer, Errc error, std::string_view what);
   void tell_gone(const Peer& peer);
-  void drop(std::unique_ptr<ControlLink> link);
+  void see_off(Peer& peer);
+  void drop(std::unique_ptr<ControlLink> link) { drop_link(reactor_, std::move(link)); }
 
   Reactor& reactor_;
   Launcher& launcher_;
   ControlNetwork& network_;
+  GuestBook& guests_;
   const Job job_;
   const Duration late_warning_;
   const Post post_;
@@ -62,6 +83,7 @@ class Peers {
   const std::uint64_t job_hash_;
   std::string record_;
   bool leaving_ = false;
+  std::size_t connected_guests_ = 0;
   std::unordered_map<PeerKey, std::unique_ptr<Peer>> peers_;
   std::unordered_map<ControlLink*, std::unique_ptr<ControlLink>> callers_;  // Accepted, and yet to say hello.
 };

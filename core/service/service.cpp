@@ -11,10 +11,6 @@ namespace {
 /// Another thread that is still inside a worker says nothing when it ends a phase of the shutdown, or leaves.
 constexpr Duration recheck_delay = std::chrono::milliseconds{2};
 
-/// A control link, a wake-up descriptor for each channel, and those of a handshake in flight.
-constexpr std::size_t descriptors_per_peer = 8;
-constexpr std::size_t descriptors_for_the_user = 1024;
-
 void deliver(WorkerCore& worker, Letter letter) {
   worker.mailbox.post(std::move(letter));
   worker.wakeup.event.signal();
@@ -38,6 +34,7 @@ Service::Service(Commons& commons, WorkerTable& workers, std::unique_ptr<Launche
       if (peers_) peers_->forward(std::move(letter));
     });
   });
+  reactor_.watch(errands_.fd(), EPOLLIN, [this] { errands_.run(); });
   launcher_->connect(reactor_, [this](Job job) { join(std::move(job)); });
 }
 
@@ -46,24 +43,35 @@ void Service::join(Job job) {
   commons_.self = static_cast<PeerKey>(job_.rank);
   commons_.core_share = core_share(job_.local_size);
   if (commons_.settings.delay_seed != 0) seed_delays(commons_.settings.delay_seed, commons_.self);
-  if (job_.size > 32)
-    allow_descriptors(descriptors_for_the_user + (descriptors_per_peer * static_cast<std::size_t>(job_.size)));
   for (const auto& choice : commons_.transports) choice.transport->start(job_);
-  peers_.emplace(reactor_, *launcher_, *network_, job_, std::chrono::seconds{commons_.settings.late_peer_warning_s},
+  peers_.emplace(reactor_, *launcher_, *network_, commons_.guests, job_,
+                 std::chrono::seconds{commons_.settings.late_peer_warning_s},
                  [this](Letter letter) { post(std::move(letter)); });
+  reception_.emplace(reactor_, *network_, *peers_);
+  calls_.emplace(reactor_, *network_, *peers_);
   launcher_->publish(peers_->record(), [this] { launcher_->barrier([this] { state_ = State::running; }); });
 }
 
-void Service::post(Letter letter) {
-  if (letter.kind == Letter::Kind::gone) {
-    for (WorkerCore* worker : rounds_.workers()) {
-      deliver(*worker, {.kind = letter.kind,
-                        .peer = letter.peer,
-                        .error = letter.error,
-                        .greeting = {.bytes = letter.greeting.bytes, .descriptors = {}}});
-    }
-    return;
+void Service::tell_all(const Letter& letter) {
+  std::shared_ptr<void> hold;
+  if (letter.kind == Letter::Kind::part)
+    hold = {nullptr, [this, key = letter.peer](void*) { forward({.kind = Letter::Kind::parted, .peer = key}); }};
+  for (WorkerCore* worker : rounds_.workers()) {
+    Letter copy{.kind = letter.kind, .peer = letter.peer, .error = letter.error, .hold = hold};
+    copy.greeting.bytes = letter.greeting.bytes;
+    deliver(*worker, std::move(copy));
   }
+}
+
+void Service::close_doors() {
+  errands_.close();
+  errands_.run();
+  calls_.reset();
+  reception_.reset();
+}
+
+void Service::post(Letter letter) {
+  if (letter.kind > Letter::Kind::broken) return tell_all(letter);
   try {
     WorkerCore& worker = workers_.get(letter.worker);
     deliver(worker, std::move(letter));
@@ -113,10 +121,12 @@ bool Service::advance() {
       const Departure how = departure_.load(std::memory_order_relaxed);
       if (how == Departure::none) return false;
       rounds_.hurry();
+      close_doors();
+      if (how == Departure::orderly) peers_->part_from_all();
       return enter(how == Departure::orderly ? State::flushing : State::closing);
     }
     case State::flushing:
-      if (!all_reach(Phase::flushed)) return false;
+      if (!all_reach(Phase::flushed) || peers_->has_guests()) return false;
       enter(State::meeting);
       launcher_->barrier([this] { state_ = State::finishing; });
       return true;

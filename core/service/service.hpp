@@ -4,11 +4,14 @@
 #include <memory>
 #include <optional>
 
+#include "core/base/errands.hpp"
 #include "core/base/mailbox.hpp"
 #include "core/base/reactor.hpp"
 #include "core/bootstrap/launcher.hpp"
 #include "core/control/control_network.hpp"
+#include "core/service/calls.hpp"
 #include "core/service/peers.hpp"
+#include "core/service/reception.hpp"
 #include "core/service/rounds.hpp"
 #include "core/service/worker_table.hpp"
 
@@ -29,7 +32,16 @@ class Service final : public Caretaker {
   [[nodiscard]] bool stopped() const noexcept { return state_ == State::stopped; }
   [[nodiscard]] const Job& job() const noexcept { return job_; }
 
+  // For errands.
+  [[nodiscard]] Peers& peers() noexcept { return *peers_; }
+  [[nodiscard]] Reception& reception() noexcept { return *reception_; }
+  [[nodiscard]] Calls& calls() noexcept { return *calls_; }
+
   // From any thread.
+
+  /// Has the service thread do something that must not block or throw. Returns false once the shutdown has begun.
+  bool run(Errands::Errand errand) { return errands_.post(std::move(errand)); }
+
   enum class Departure : std::uint8_t {
     none,
     orderly,  ///< Flush, meet the other ranks, and say goodbye.
@@ -57,6 +69,8 @@ class Service final : public Caretaker {
 
   void join(Job job);
   void post(Letter letter);
+  void tell_all(const Letter& letter);
+  void close_doors();
   [[nodiscard]] bool advance();
   [[nodiscard]] bool all_reach(Phase phase);
   [[nodiscard]] bool close_workers();
@@ -66,12 +80,15 @@ class Service final : public Caretaker {
   Reactor reactor_;
   std::unique_ptr<Launcher> launcher_;
   std::unique_ptr<ControlNetwork> network_;
+  Errands errands_;
   Event doorbell_;
   Mailbox<Letter> mailbox_;
   Rounds rounds_;
   Reactor::Timer retry_;
   Job job_;
   std::optional<Peers> peers_;
+  std::optional<Reception> reception_;
+  std::optional<Calls> calls_;
   State state_ = State::joining;
   bool more_to_do_ = true;
   std::vector<int> close_letters_;                     // How many each worker has had, in the order of Rounds::workers.

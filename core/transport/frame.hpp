@@ -22,6 +22,8 @@ enum class FrameKind : std::uint8_t {
   last_credit,  ///< The same, in answer to `need_credit` when the receiver cannot lend any more.
   need_credit,  ///< The sender has run out, and waits for an answer.
   fin,          ///< No message starts after this one.
+  part,         ///< The sender is disconnecting, and all its transfers have ended.
+  parted,       ///< The answer: everything before the `part` has arrived.
 
   first_private = 24,  ///< This kind and the seven above it are each transport's own. It never delivers them.
 };

@@ -13,7 +13,7 @@
 #include "core/base/clock.hpp"
 #include "core/os/membarrier.hpp"
 #include "core/transport/transport.hpp"
-#include "core/worker/letter.hpp"
+#include "core/worker/guest.hpp"
 
 namespace weft::detail {
 
@@ -83,6 +83,7 @@ struct Commons {
 
   std::atomic<std::int64_t> spare_credit{0};  ///< What is left to lend. It publishes nothing.
   MatchIds match_ids;
+  GuestBook guests{};
 
   /// By index. The release in WorkerTable::get publishes a new worker.
   std::array<std::atomic<WorkerCore*>, max_workers> workers{};

@@ -8,6 +8,7 @@
 #include "core/base/delay.hpp"
 #include "core/worker/credit.hpp"
 #include "core/worker/loopback.hpp"
+#include "core/worker/parting.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
 
@@ -54,15 +55,6 @@ void drop_channel(Link& link) noexcept {
 std::string_view objection(const Link& link, const Commons::Choice& choice) noexcept {
   if (!choice.allowed && !link.facts.same_process) return "left out by WEFT_TRANSPORTS";
   return choice.transport->reaches(link.facts) ? "" : "does not reach that far";
-}
-
-void stop(Link& link, Errc error, std::string reason) noexcept {
-  if (link.state >= State::stopping) return;
-  link.state = State::stopping;
-  link.listening = false;
-  link.error = error;
-  link.reason = std::move(reason);
-  reconsider(link);
 }
 
 void note_refusal(Link& link, std::string_view transport, std::string_view why) {
@@ -118,7 +110,7 @@ void on_gone(WorkerCore& worker, const Letter& letter) {
     if (link.state == State::greeting) link.channel->hurry();
     if (link.state == State::open) link.channel->drain();
     link.peer_gone = true;
-    stop(link, letter.error, letter.greeting.bytes);
+    stop_link(link, letter.error, letter.greeting.bytes);
   }
 }
 
@@ -137,8 +129,15 @@ void request_channel(Link& link) {
 void read_letter(WorkerCore& worker, Letter& letter) noexcept {
   delay_point();
   if (letter.kind == Letter::Kind::gone) return on_gone(worker, letter);
+  if (letter.kind == Letter::Kind::part) return part_from(worker, letter.peer, letter.hold);
+  if (letter.kind == Letter::Kind::forget) return forget(worker, letter.peer);
   Link& link = worker.link(letter.peer, letter.remote_worker);
-  if (link.state >= State::stopping) return;
+  if (link.state >= State::stopping) {
+    // The goodbye may be long in coming, if another link has much to deliver.
+    if (link.parting != Link::Parting::no && letter.kind <= Letter::Kind::greet)
+      post(link, Letter::Kind::broken, {}, text("it is disconnecting"), Errc::peer_closed);
+    return;
+  }
   link.facts = letter.facts;
   if (link.state == State::idle) {
     link.state = State::requested;
@@ -158,7 +157,8 @@ void read_letter(WorkerCore& worker, Letter& letter) noexcept {
       break;
     default:
       if (link.state == State::open) link.channel->drain();
-      stop(link, letter.error, fmt::format("{} gave up the connection: {}", peer_name(link), letter.greeting.bytes));
+      stop_link(link, letter.error,
+                fmt::format("{} gave up the connection: {}", peer_name(link), letter.greeting.bytes));
   }
 }
 
@@ -170,14 +170,24 @@ void opened(Link& link) noexcept {
   delay_point();
   if (link.state != State::greeting) return;
   link.state = State::open;
-  link.listening = link.worker.running();
+  link.listening = link.worker.running() && link.parting == Link::Parting::no;
   link.reason.clear();
+  reconsider(link);
+}
+
+void stop_link(Link& link, Errc error, std::string reason) noexcept {
+  if (link.state >= State::stopping) return;
+  link.state = State::stopping;
+  link.listening = false;
+  link.error = error;
+  link.reason = std::move(reason);
   reconsider(link);
 }
 
 void break_link(Link& link, Errc error, std::string_view what) noexcept {
   if (link.state >= State::stopping) return;
-  stop(link, error, fmt::format("{} {}", peer_name(link), what));
+  if (link.peer_parted) return stop_link(link, Errc::peer_closed, {});
+  stop_link(link, error, fmt::format("{} {}", peer_name(link), what));
   if (!to_itself(link)) post(link, Letter::Kind::broken, {}, text(link.reason), error);
 }
 
@@ -189,6 +199,7 @@ bool try_tear_down(Link& link) noexcept {
   link.streams.clear();
   link.control = {};
   link.assembly = {};
+  link.parting_hold.reset();
   close_account(link);
   link.worker.operations.for_each([&](Operation& operation) {
     if (operation.at() == Stage::finished || operation.pattern.source != &link) return;
@@ -199,7 +210,10 @@ bool try_tear_down(Link& link) noexcept {
   return true;
 }
 
-std::string peer_name(const Link& link) { return fmt::format("rank {}", link.peer); }
+std::string peer_name(const Link& link) {
+  if (link.guest) return link.guest->name;
+  return fmt::format("{} {}", is_guest(link.peer) ? "connection" : "rank", link.peer);
+}
 
 std::string_view transport_name(const Link& link) noexcept {
   return to_itself(link) ? "self" : link.worker.commons.transports[link.transport].transport->name();

@@ -25,10 +25,13 @@ void opened(Link& link) noexcept;
 /// operations fail later, when the channel has stopped.
 void break_link(Link& link, Errc error, std::string_view what) noexcept;
 
+/// As `break_link`, but the peer is not told, and `reason` is a whole sentence or empty.
+void stop_link(Link& link, Errc error, std::string reason) noexcept;
+
 /// For a link that is stopping: once its channel is safe to drop, drops it and fails its operations.
 bool try_tear_down(Link& link) noexcept;
 
-/// "rank 3", for messages.
+/// "rank 3" or a guest's name, for messages.
 std::string peer_name(const Link& link);
 
 /// The name of the transport of an open link.

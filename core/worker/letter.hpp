@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <weft/error.hpp>
 
@@ -8,7 +9,7 @@
 
 namespace weft::detail {
 
-/// A process's name in this one. A member of the job has its rank.
+/// A process's name in this one. A member of the job has its rank, and any other is a Guest.
 using PeerKey = std::uint32_t;
 
 /// What a worker and the service thread tell each other about a link. Most letters go on to the other process's worker.
@@ -18,9 +19,12 @@ struct Letter {
     greet,   ///< A step of `transport`'s handshake.
     refuse,  ///< `transport`'s handshake has failed, for the reason in the greeting's bytes.
     broken,  ///< The link has failed for good, with `error` and that reason.
-    // These two never cross a control link.
-    gone,   ///< The peer process has left or died, with `error` and that reason.
-    close,  ///< This process is shutting down: the worker moves on to its next phase.
+    // These never cross a control link.
+    gone,    ///< The peer process has left or died, with `error` and that reason.
+    part,    ///< Disconnect from the guest, keeping `hold` until that is done.
+    parted,  ///< To the service thread: every worker has.
+    forget,  ///< The guest has gone, and no letter about it follows.
+    close,   ///< This process is shutting down: the worker moves on to its next phase.
   };
 
   Kind kind = Kind::want;
@@ -31,6 +35,7 @@ struct Letter {
   PeerFacts facts = PeerFacts();  ///< Filled in on the way to a worker.
   std::string transport{};
   Greeting greeting{};
+  std::shared_ptr<void> hold{};
 };
 
 }  // namespace weft::detail

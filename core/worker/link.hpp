@@ -9,7 +9,7 @@
 
 #include "core/base/list.hpp"
 #include "core/transport/transport.hpp"
-#include "core/worker/letter.hpp"
+#include "core/worker/guest.hpp"
 #include "core/worker/operation.hpp"
 
 namespace weft::detail {
@@ -20,7 +20,7 @@ struct ControlFrame {
   Clearance payload{};
 };
 
-/// One worker's view of one other worker. It lasts as long as its worker, and is guarded by it.
+/// One worker's view of one other worker. It lasts as long as its worker or its guest, and is guarded by the worker.
 struct alignas(64) Link : Hook<> {
   enum class State : std::uint8_t {
     idle,       ///< Nobody has asked for a channel.
@@ -35,6 +35,7 @@ struct alignas(64) Link : Hook<> {
     asked,   ///< The backlog waits for the answer.
     denied,  ///< What does not fit is offered, until more credit comes.
   };
+  enum class Parting : std::uint8_t { no, flushing, asked, answered };
 
   Link(WorkerCore& owner, PeerKey process, int index) noexcept : worker{owner}, peer{process}, remote_worker{index} {}
 
@@ -48,8 +49,10 @@ struct alignas(64) Link : Hook<> {
   bool listening = false;
   State state = State::idle;
   Credit credit_state = Credit::may_ask;
-  bool busy = false;      ///< It is in the worker's list of links with something to push.
-  bool owes_fin = false;  ///< A `fin` follows the backlog.
+  bool busy = false;              ///< It is in the worker's list of links with something to push.
+  bool owes_fin = false;          ///< A `fin` follows the backlog.
+  Parting parting = Parting::no;  ///< How far this side has got with disconnecting.
+  std::size_t transfers = 0;      ///< Its share of the worker's.
 
   const PeerKey peer;
   const int remote_worker;
@@ -70,6 +73,9 @@ struct alignas(64) Link : Hook<> {
 
   bool leads = false;
   bool peer_gone = false;
+  bool peer_parted = false;  ///< It has sent `part`, so the end of the channel is no failure.
+  std::shared_ptr<Guest> guest;
+  std::shared_ptr<void> parting_hold;
   std::size_t transport = 0;  ///< The channel's, as a place in Commons::transports.
   PeerFacts facts;
   Errc error = no_error;  ///< Why it failed, or `peer_closed` after a `fin`.

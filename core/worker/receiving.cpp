@@ -53,6 +53,7 @@ bool accept(Operation& receive, Pattern label, const Announcement& message, cons
   }
 
   ++link.worker.transfers;
+  ++link.transfers;
   if (message.carries_bytes()) {
     receive.enter(Stage::assembling);
     link.assembly.receive = &receive;
@@ -169,11 +170,17 @@ void discard_arrivals(Space& space) noexcept {
   while (!space.arrivals.empty()) discard(space, static_cast<Unexpected&>(*space.arrivals.begin()));
 }
 
+void discard_arrivals_from(Space& space, const Link& link) noexcept {
+  for (auto next = space.arrivals.begin(); next != space.arrivals.end();) {
+    if (Arrived& message = *next++; message.label.source == &link) discard(space, static_cast<Unexpected&>(message));
+  }
+}
+
 Delivery on_message(Link& link, FrameHeader header, const Announcement& announcement, const std::byte* bytes,
                     std::size_t available, bool may_defer) noexcept {
   if (link.assembly.missing != 0) return malformed(link);
   const Pattern label{.source = &link, .tag = header.tag};
-  Space* space = link.worker.find_space(header.space());
+  Space* space = link.parting == Link::Parting::no ? link.worker.find_space(header.space()) : nullptr;
   auto* receive = space ? static_cast<Operation*>(space->posted.find(label)) : nullptr;
   // An offer has no bytes to copy twice, and what is behind it may be urgent.
   if (!receive && may_defer && announcement.carries_bytes()) return Delivery::deferred;

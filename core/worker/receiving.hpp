@@ -46,6 +46,7 @@ void withdraw(Operation& receive, Errc error) noexcept;
 
 /// Drops every unexpected message, and tells the senders that wait.
 void discard_arrivals(Space& space) noexcept;
+void discard_arrivals_from(Space& space, const Link& link) noexcept;
 
 /// What became of a frame.
 enum class Delivery : std::uint8_t {

@@ -5,6 +5,7 @@
 
 #include "core/base/copy.hpp"
 #include "core/worker/connecting.hpp"
+#include "core/worker/parting.hpp"
 
 namespace weft::detail {
 namespace {
@@ -153,12 +154,13 @@ Operation* post_send(const Route& route, Role role, const void* data, std::size_
   send.size = send.length = size;
   send.moved = 0;
   send.remote_space = FrameHeader{.word = route.eager_word}.space();
-  if (link.state >= Link::State::stopping) {
+  if (link.state >= Link::State::stopping || link.parting != Link::Parting::no) {
     finish(send, link.error);
     return &send;
   }
 
   ++worker.transfers;
+  ++link.transfers;
   send.enter(Stage::queued);
   link.backlog.push_back(send);
   push(link);
@@ -192,6 +194,7 @@ bool push(Link& link) noexcept {
     if (link.control.empty()) {
       moved |= push_backlog(link);
       moved |= push_streams(link);
+      if (link.parting != Link::Parting::no) moved |= push_parting(link);
     }
   }
   reconsider(link);
@@ -200,11 +203,13 @@ bool push(Link& link) noexcept {
 
 bool has_work(const Link& link) noexcept {
   if (link.state != Link::State::open) return link.state == Link::State::stopping;
-  return !link.backlog.empty() || !link.streams.empty() || !link.control.empty() || link.owes_fin;
+  return !link.backlog.empty() || !link.streams.empty() || !link.control.empty() || link.owes_fin ||
+         link.parting == Link::Parting::flushing || link.parting == Link::Parting::answered;
 }
 
 void reconsider(Link& link) noexcept {
-  const bool direct = link.state == Link::State::open && link.backlog.empty() && link.worker.running();
+  const bool direct = link.state == Link::State::open && link.backlog.empty() && link.worker.running() &&
+                      link.parting == Link::Parting::no;
   link.direct_below = direct ? link.channel->piece_bytes + 1 : 0;
   if (!link.busy && has_work(link)) {
     link.busy = true;

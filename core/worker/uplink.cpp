@@ -5,6 +5,7 @@
 
 #include "core/base/wire.hpp"
 #include "core/worker/closing.hpp"
+#include "core/worker/parting.hpp"
 #include "core/worker/sending.hpp"
 
 namespace weft::detail {
@@ -62,6 +63,8 @@ std::optional<Delivery> dispatch(Link& link, FrameHeader header, const std::byte
     case FrameKind::cancel: on_cancel(link, header.space(), header.tag); return Delivery::taken;
     case FrameKind::need_credit: lend_credit(link); return Delivery::taken;
     case FrameKind::fin: on_fin(link); return Delivery::taken;
+    case FrameKind::part: on_part(link); return Delivery::taken;
+    case FrameKind::parted: return on_parted(link) ? std::optional{Delivery::taken} : std::nullopt;
     default: return std::nullopt;
   }
 }

@@ -7,6 +7,7 @@
 #include "core/worker/closing.hpp"
 #include "core/worker/connecting.hpp"
 #include "core/worker/credit.hpp"
+#include "core/worker/parting.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
 
@@ -37,6 +38,7 @@ Link& WorkerCore::link(PeerKey peer, int remote_worker) {
   if (added) {
     open_account(found);
     found.owes_fin = !running();
+    if (is_guest(peer)) greet_guest(found);
   }
   return found;
 }
@@ -80,7 +82,10 @@ bool WorkerCore::push_busy_links() noexcept {
 }
 
 void finish(Operation& operation, Errc error) noexcept {
-  if (operation.at() >= Stage::queued) --operation.worker->transfers;
+  if (operation.at() >= Stage::queued) {
+    --operation.worker->transfers;
+    --operation.pattern.source->transfers;
+  }
   if (std::exchange(operation.exposed, false) && operation.pattern.source->channel)
     operation.pattern.source->channel->conceal(operation.exposure);
   operation.cancelling = false;

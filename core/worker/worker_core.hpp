@@ -73,6 +73,8 @@ struct alignas(separation_bytes) WorkerCore {
 
   std::vector<std::unique_ptr<Port>> ports;  ///< By transport, and then the loopback. Null until needed.
   std::map<std::pair<PeerKey, int>, Link> links;
+  std::map<std::pair<PeerKey, int>, Route> guest_routes;
+  std::vector<decltype(links)::node_type> retired_links;  ///< Of forgotten guests, while a request may name them.
   Space no_space{MatchIds::invalid};
   std::unordered_map<std::uint32_t, std::unique_ptr<Space>> spaces;
   std::vector<Space*> retired_spaces;

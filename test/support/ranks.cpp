@@ -146,6 +146,7 @@ class TestLauncher {
     close_descriptors();
     ::setenv("PMI_FD", std::to_string(socket).c_str(), 1);
     ::setenv("PMI_RANK", std::to_string(index).c_str(), 1);
+    ::setenv("MPI_LOCALNRANKS", std::to_string(options_.ranks).c_str(), 1);
     ::setenv("PMI_SIZE", std::to_string(options_.ranks).c_str(), 1);
     for (const std::string& variable : options_.environment) ::putenv(const_cast<char*>(variable.c_str()));
     testing::UnitTest::GetInstance()->listeners().Append(new ExitOnFailure);

@@ -17,7 +17,8 @@ struct SendOptions {
   bool synchronous = false;  ///< Complete only once a receive has matched the message.
 };
 
-/// Where messages go: one worker of one process, within one group. It is a cheap handle, valid as long as its group.
+/// Where messages go: one worker of one process, within one group. It is a cheap handle, valid as long as its group
+/// or its Connection.
 /// The connection is made on first use, and messages to one endpoint match in the order of their sends.
 class WEFT_API Endpoint {
  public:
@@ -36,6 +37,7 @@ class WEFT_API Endpoint {
   [[nodiscard]] std::string_view transport() const;
 
  private:
+  friend class Connection;
   friend class Group;
   friend class Source;
   friend class Worker;

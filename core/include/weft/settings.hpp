@@ -10,6 +10,9 @@
 #define WEFT_SETTINGS(X)                                                                                              \
   X(std::string, transports, "", "The transports that may carry messages between processes, with commas; empty: all") \
   X(std::string, socket_dir, "", "A folder for control sockets, to share memory across network namespaces")           \
+  X(std::string, interfaces, "", "The interfaces or subnets to be reached at, with commas; ^ excludes; empty: all")   \
+  X(std::string, launcher, "auto", "How to join the job: auto, pmi, pmix, or none to run alone under any launcher")   \
+  X(std::string, pmix_library, "", "The libpmix to load under PMIx; empty: the system's, or else the launcher's")     \
   X(std::size_t, credit_pool_bytes, 32 << 20, "Memory lent to senders for messages that no receive has matched yet")  \
   X(std::size_t, spin_us, 50, "How long a waiting thread with a core to itself polls before it sleeps")               \
   X(bool, cross_memory_attach, true, "Copy large messages straight between processes, where the kernel allows it")    \

@@ -2,6 +2,7 @@
 
 #include <weft/buffer.hpp>
 #include <weft/collectives.hpp>
+#include <weft/connection.hpp>
 #include <weft/context.hpp>
 #include <weft/endpoint.hpp>
 #include <weft/envelope.hpp>

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
+#include <weft/connection.hpp>
 #include <weft/context.hpp>
 #include <weft/counter.hpp>
 #include <weft/export.hpp>
@@ -29,11 +31,20 @@ class WEFT_API Worker : public Group {
 
   using Group::peer;
 
-  /// Any worker of any process of the job, this process included.
+  /// Any worker of any process of the job, this process included, or of the peer whose `Connection::id` is `rank`.
   [[nodiscard]] Endpoint peer(int rank, int worker) const;
 
-  /// The sender of a message that this worker received.
+  /// The sender of a message that this worker received. Throws `Errc::peer_closed` if its Connection is no more.
   [[nodiscard]] Endpoint peer(const Envelope& envelope) const { return peer(envelope.source, envelope.worker); }
+
+  /// The far end of a connection, for this worker, which need not be the connection's own.
+  [[nodiscard]] Endpoint peer(const Connection& connection) const { return peer(connection.id()); }
+
+  /// Lets clients connect at "host:port" or "[IPv6]:port". Port 0 takes a free one.
+  [[nodiscard]] Listener listen(std::string_view address, const ListenOptions& options = {}) const;
+
+  /// Connects to a listener, at any one of several addresses if there are commas, and waits to be accepted.
+  [[nodiscard]] Connection connect(std::string_view address, const ConnectOptions& options = {}) const;
 
   /// A new group with this process as its only member.
   [[nodiscard]] Group self() const;
