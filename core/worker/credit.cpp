@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t largest_loan = 4 << 20;
 constexpr std::int64_t largest_return = 256 << 10;
 
-std::int64_t return_step(const Link& link) noexcept { return std::min(link.window / 4, largest_return); }
+std::int64_t return_step(const Link& link) noexcept { return std::min(link.window / 2, largest_return); }
 
 std::int64_t earned(const Link& link) noexcept { return return_step(link) - link.until_return; }
 
