@@ -7,6 +7,7 @@
 #include "core/transport/transport.hpp"
 #include "core/worker/receiving.hpp"
 #include "shm/bulk_pool.hpp"
+#include "shm/bursts.hpp"
 #include "shm/direct_copies.hpp"
 #include "shm/layout.hpp"
 #include "shm/ring.hpp"
@@ -35,12 +36,24 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
     return reader_.peek() != 0 || baton_->turn.load(std::memory_order_relaxed) == awaited_turn_;
   }
 
+  /// As `has_frames`, for a polling loop. The answer to a baton is awaited with one look at a time, each of which asks
+  /// for the line in order to write it. Looks that overlap take the line back before the peer has answered in it, and a
+  /// line that came only for reading must cross again before this side can answer. Either doubles the latency.
+  [[nodiscard]] bool look() noexcept {
+    if (eager_looks_ == 0) return has_frames();
+    --eager_looks_;
+    detail::stop_speculation();
+    detail::prefetch_for_write(baton_);
+    return has_frames();
+  }
+
   /// Delivers a bounded number of frames, and returns how many.
   unsigned receive() noexcept;
 
   [[nodiscard]] DirectCopies& copies() noexcept { return copies_; }
-  [[nodiscard]] bool await_room() noexcept { return writer_.await_room(); }
+  [[nodiscard]] RingWriter& writer() noexcept { return writer_; }
   void set_hot(bool hot) noexcept { in_->hot.store(hot ? 1 : 0, std::memory_order_relaxed); }
+  /// Whether each side's heavy fences reach the other, so that light ones will do.
   [[nodiscard]] bool may_go_hot() const noexcept { return may_go_hot_; }
 
   /// The port's notes on this channel.
@@ -60,6 +73,12 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   bool send_long(FrameHeader header, const void* payload) noexcept;
   bool refuse() noexcept;
 
+  unsigned receive_ring() noexcept;
+  unsigned receive_run(std::uint64_t word, unsigned most) noexcept;
+  void turn_around() noexcept;
+  void let_writer_get_ahead() const noexcept;
+  void release() noexcept;
+  [[nodiscard]] bool baton_is_next() const noexcept;
   detail::Delivery receive_record(std::uint64_t word, bool may_defer) noexcept;
   detail::Delivery receive_baton() noexcept;
   detail::Delivery hand_over(FrameHeader header, const std::byte* payload, bool may_defer) noexcept;
@@ -80,6 +99,11 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   bool may_go_hot_ = false;
   bool listed_ = false;  // The port polls it.
   detail::Link& link_;
+
+  std::uint64_t sent_until_ = 0;  // Where this side's ring stood after the last batch that it received,
+  bool passed_baton_ = false;     // and whether it has passed the baton since.
+  unsigned eager_looks_ = 0;      // How many more looks expect the baton back. A peer that keeps it is not disturbed.
+  Bursts bursts_;
 
   ShmPort& port_;
   const detail::PeerFacts peer_;

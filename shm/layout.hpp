@@ -67,11 +67,13 @@ struct Lane {
   alignas(separation_bytes) std::atomic<std::uint32_t> hot;
   /// The sender has given up its buffers, so what was copied from them may be wrong. Sequentially consistent.
   std::atomic<std::uint32_t> forsaken;
+  /// The sender has found the two cores to be far apart. It is a hint, and publishes nothing.
+  std::atomic<std::uint32_t> far;
 
   /// How many bytes the receiver is done with. Its release hands them, and the blocks that they name, back to the
   /// sender.
   alignas(separation_bytes) std::atomic<std::uint64_t> head;
-  /// The sender is going to sleep until `head` moves. A full fence on each side separates the two.
+  /// The sender is going to sleep until `head` moves. A fence on each side separates the two.
   std::atomic<std::uint32_t> wants_room;
 
   alignas(separation_bytes) std::array<TransferSlot, transfer_slots> slots;

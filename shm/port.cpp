@@ -56,7 +56,7 @@ void ShmPort::note_refusal(ShmChannel& channel) noexcept {
 bool ShmPort::poll() noexcept {
   bool moved = false;
   for (ShmChannel* channel : hot_) {
-    if (!channel->has_frames()) continue;
+    if (!channel->look()) continue;
     channel->standing.frames += channel->receive();
     moved = true;
   }
@@ -120,14 +120,24 @@ void ShmPort::start_epoch(bool park_all) noexcept {
   hot_.erase(parked.begin(), parked.end());
 }
 
-bool ShmPort::arm() noexcept {
-  bool idle = true;
+/// Has the readers of full rings ring the bell when they make room. Returns false if one already has.
+bool ShmPort::await_room() noexcept {
+  if (refused_.empty()) return true;
   for (ShmChannel* channel : refused_) {
     channel->standing.refused = false;
-    idle &= channel->await_room();
+    channel->writer().want_room();
   }
+  // Partner: the fence in RingReader::release, which is a light one on a channel that may go hot.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (std::ranges::any_of(refused_, &ShmChannel::may_go_hot)) detail::fence_host();
+  const bool moved =
+      std::ranges::any_of(refused_, [](ShmChannel* channel) { return channel->writer().reader_moved(); });
   refused_.clear();
-  if (!idle || pending_ != 0 || std::ranges::any_of(hot_, &ShmChannel::has_frames)) return false;
+  return !moved;
+}
+
+bool ShmPort::arm() noexcept {
+  if (!await_room() || pending_ != 0 || std::ranges::any_of(hot_, &ShmChannel::has_frames)) return false;
   start_epoch(true);
   asleep_ = true;
   return ((layout_->bell.fetch_or(PortLayout::asleep, std::memory_order_acq_rel) & ~PortLayout::asleep) | pending_) ==

@@ -56,6 +56,7 @@ class ShmPort final : public detail::Port {
  private:
   bool answer_bell() noexcept;
   bool serve(ShmChannel& channel) noexcept;
+  bool await_room() noexcept;
   void start_epoch(bool park_all) noexcept;
 
   std::vector<ShmChannel*> hot_;

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "core/os/membarrier.hpp"
+#include "shm/distance.hpp"
 #include "shm/layout.hpp"
 
 // The two ends of a Lane's ring. A release hands the right to some bytes to the other end, and an acquire takes it: the
@@ -20,6 +22,13 @@ constexpr std::size_t record_bytes(std::size_t payload_bytes) noexcept {
 
 inline std::atomic_ref<std::uint64_t> first_word(std::byte* record) noexcept {
   return std::atomic_ref{*reinterpret_cast<std::uint64_t*>(record)};
+}
+
+/// A record's second word is its tag. The third is its payload, or that payload's offset in the bulk pool.
+inline std::uint64_t word_of(const std::byte* record, std::size_t index) noexcept {
+  std::uint64_t word = 0;
+  std::memcpy(&word, record + (index * sizeof word), sizeof word);
+  return word;
 }
 
 class RingWriter {
@@ -60,26 +69,38 @@ class RingWriter {
   [[nodiscard]] std::uint32_t offset() const noexcept { return static_cast<std::uint32_t>(next_ - lane_->ring.data()); }
   [[nodiscard]] std::uint64_t position() const noexcept { return lap_start_ + offset(); }
 
+  [[nodiscard]] bool far() const noexcept { return distance_.far(); }
+
+  /// Starts to take lines that lie `ahead` over from the reader's cache. Taken one by one, as they are written, each
+  /// would cost a whole crossing; together they cost about one.
+  void prefetch(std::size_t ahead, std::size_t bytes) const noexcept {
+    for (std::size_t at = offset() + ahead, end = at + bytes; at < end; at += 64)
+      detail::prefetch_for_write(&lane_->ring[at % ring_bytes]);
+  }
+
   /// Whether the reader is done with everything before that position.
   [[nodiscard]] bool passed(std::uint64_t end) noexcept {
-    if (head_ < end) refresh();
+    if (head_ < end) refresh(true);
     return head_ >= end;
   }
 
-  /// Asks the reader for a wake-up when it makes room. Returns false if it has done so since the last look.
-  [[nodiscard]] bool await_room() noexcept {
-    lane_->wants_room.store(1, std::memory_order_relaxed);
-    std::atomic_thread_fence(std::memory_order_seq_cst);  // Partner: the fence in RingReader::release.
+  /// Asks the reader for a wake-up when it makes room. A fence and `reader_moved` must follow.
+  void want_room() const noexcept { lane_->wants_room.store(1, std::memory_order_relaxed); }
+
+  /// Whether the reader has made room since the last look.
+  [[nodiscard]] bool reader_moved() noexcept {
     const std::uint64_t before = head_;
     refresh();
-    return head_ == before;
+    return head_ != before;
   }
 
  private:
   static constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
   // Bounded, so that a reader that lies cannot lead the writer outside the ring.
-  void refresh() noexcept { head_ = std::clamp(lane_->head.load(std::memory_order_acquire), head_, position()); }
+  void refresh(bool after_bulk = false) noexcept {
+    head_ = std::clamp(distance_.load(*lane_, head_, after_bulk), head_, position());
+  }
 
   // One word stays free after every record, for the zero that ends the ring.
   void set_limit() noexcept {
@@ -91,33 +112,22 @@ class RingWriter {
   Lane* lane_ = nullptr;
   std::uint64_t lap_start_ = 0;
   std::uint64_t head_ = 0;
+  Distance distance_;
 };
 
 class RingReader {
  public:
-  /// A writer that is out of room is owed at least this much, so it always gets its wake-up.
-  static constexpr std::size_t release_bytes = 4096;
-  /// Bulk bytes count at this fraction: a writer that may take no more blocks is owed many times `release_bytes`.
-  static constexpr std::size_t bulk_discount = 32;
-
   RingReader() = default;
   explicit RingReader(Lane& lane) noexcept : next_{lane.ring.data()}, lane_{&lane} {}
 
-  /// The first word of the next record, or 0.
+  /// The next record. There is none while its first word is 0.
+  [[nodiscard]] std::byte* next() const noexcept { return next_; }
   [[nodiscard]] std::uint64_t peek() const noexcept { return first_word(next_).load(std::memory_order_acquire); }
 
-  [[nodiscard]] std::uint64_t tag() const noexcept {
-    std::uint64_t value = 0;
-    std::memcpy(&value, next_ + sizeof(std::uint64_t), sizeof value);
-    return value;
-  }
-  [[nodiscard]] const std::byte* payload() const noexcept { return next_ + sizeof(FrameHeader); }
+  /// A record must end before here, because a word follows it.
+  [[nodiscard]] const std::byte* end() const noexcept { return lane_->ring.data() + ring_bytes; }
 
-  /// Whether a record of that length here would lie within the ring, with the word after it.
-  [[nodiscard]] bool holds(std::size_t bytes) const noexcept { return next_ + bytes < lane_->ring.data() + ring_bytes; }
-
-  void advance(std::size_t bytes) noexcept { next_ += bytes; }
-  void count_bulk(std::size_t bytes) noexcept { bulk_bytes_ += bytes; }
+  void advance_to(std::byte* record) noexcept { next_ = record; }
   void start_lap() noexcept {
     next_ = lane_->ring.data();
     lap_start_ += ring_bytes;
@@ -126,17 +136,15 @@ class RingReader {
   [[nodiscard]] std::uint32_t offset() const noexcept { return static_cast<std::uint32_t>(next_ - lane_->ring.data()); }
   [[nodiscard]] std::uint64_t position() const noexcept { return lap_start_ + offset(); }
 
-  /// Hands back what has been read, in batches, and blocks at once. Returns whether the writer must be woken.
-  [[nodiscard]] bool release() noexcept {
-    const std::uint64_t head = position();
-    if (head - fenced_ + (bulk_bytes_ / bulk_discount) < release_bytes) {
-      if (bulk_bytes_ != 0) lane_->head.store(head, std::memory_order_release);
-      return false;
-    }
-    fenced_ = head;
-    bulk_bytes_ = 0;
-    lane_->head.store(head, std::memory_order_release);
-    std::atomic_thread_fence(std::memory_order_seq_cst);  // Partner: the fence in RingWriter::await_room.
+  /// Whether enough has been read to hand back. A writer that is out of room is always owed more than that.
+  [[nodiscard]] bool owes_room() const noexcept { return position() - released_ >= ring_bytes / 8; }
+
+  /// Hands back what has been read. Returns whether the writer must be woken.
+  [[nodiscard]] bool release(bool light) noexcept {
+    released_ = position();
+    lane_->head.store(released_, std::memory_order_release);
+    light ? detail::light_fence()
+          : std::atomic_thread_fence(std::memory_order_seq_cst);  // Partner: ShmPort::await_room.
     return lane_->wants_room.load(std::memory_order_relaxed) != 0 &&
            lane_->wants_room.exchange(0, std::memory_order_relaxed) != 0;
   }
@@ -145,8 +153,7 @@ class RingReader {
   std::byte* next_ = nullptr;
   Lane* lane_ = nullptr;
   std::uint64_t lap_start_ = 0;
-  std::uint64_t fenced_ = 0;
-  std::size_t bulk_bytes_ = 0;  // Since fenced_.
+  std::uint64_t released_ = 0;
 };
 
 }  // namespace weft::shm

@@ -14,6 +14,12 @@ template <class Element, class Tag = void>
 using List = boost::intrusive::list<Element, boost::intrusive::base_hook<Hook<Tag>>,
                                     boost::intrusive::constant_time_size<false>>;
 
+/// As `list.empty()`, with one test in place of two.
+template <class AnyList>
+bool is_empty(const AnyList& list) noexcept {
+  return list.begin() == list.end();
+}
+
 /// Takes an element out of whichever list it is in.
 template <class Tag = void>
 void unlink(Hook<Tag>& element) noexcept {

@@ -23,14 +23,11 @@ using namespace detail;
 }  // namespace
 
 Request::Handle Endpoint::post(Route* route, const void* data, std::size_t size, Tag tag) {
-  if ((data || size == 0) && tag != any_tag) [[likely]] {
-    if (ThreadRecord* me = route->worker->gate.try_enter()) [[likely]] {
-      const bool sent = send_at_once(*route, data, size, tag.value);
-      Gate::leave(*me);
-      if (sent) [[likely]]
-        return Request::done_handle;
-    }
-  }
+  ThreadRecord& me = *ThreadRecord::cached;
+  if (route->worker->gate.knock(me) && (likely(data != nullptr) || size == 0) && tag != any_tag &&
+      send_at_once(*route, data, size, tag.value)) [[likely]]
+    return Gate::leave(me, Request::done_handle);
+  Gate::leave(me);
   return post_the_long_way(route, data, size, tag, Role::send);
 }
 

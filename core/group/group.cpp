@@ -26,6 +26,12 @@ Pattern pattern_for(const GroupState& group, const Route* from, Tag tag) {
   return to_handle(&post_receive(group->worker, *group->space, role, pattern, data, size));
 }
 
+[[gnu::noinline]] Request::Handle leave_and_post(GroupState* group, Route* from, void* data, std::size_t size,
+                                                 Tag tag) {
+  Gate::leave(*ThreadRecord::cached);
+  return post_the_long_way(group, from, data, size, tag, Role::receive);
+}
+
 /// A probe or claim that has finished, or an empty request if it would have to wait.
 Request look(GroupState& group, Route* from, Tag tag, Role role) {
   const Pattern pattern = pattern_for(group, from, tag);
@@ -72,16 +78,12 @@ Route* Group::find_route(int rank) const { return state_->route(rank, std::nullo
 Request::Handle Group::post_receive(GroupState* group, Route* from, void* data, std::size_t size, Tag tag) {
   WorkerCore& worker = group->worker;
   Space& space = *group->space;
-  if ((data || size == 0) && (!from || from->space == &space)) [[likely]] {
-    if (ThreadRecord* me = worker.gate.try_enter()) [[likely]] {
-      Operation* receive =
-          post_at_once(worker, space, {.source = from ? from->link : nullptr, .tag = tag.value}, data, size);
-      Gate::leave(*me);
-      if (receive) [[likely]]
-        return to_handle(receive);
-    }
-  }
-  return post_the_long_way(group, from, data, size, tag, Role::receive);
+  ThreadRecord& me = *ThreadRecord::cached;
+  if (worker.gate.knock(me) && can_post_at_once(worker, space, from) && (likely(data != nullptr) || size == 0))
+      [[likely]]
+    return Gate::leave(me,
+                       to_handle(&post_at_once(worker, space, {from ? from->link : nullptr, tag.value}, data, size)));
+  return leave_and_post(group, from, data, size, tag);
 }
 
 Envelope Group::probe(Tag tag, const ReceiveOptions& options) const {

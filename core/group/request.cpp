@@ -19,12 +19,41 @@ using namespace detail;
 bool pending(const Request& request) noexcept { return !request.done(); }
 
 /// Recycles an operation that has finished, unless it failed. Needs its worker held.
-[[gnu::always_inline]] inline bool reap(Operation& operation, Envelope* envelope) noexcept {
+[[gnu::always_inline]] inline bool reap(WorkerCore& worker, Operation& operation, Envelope* envelope) noexcept {
   if (envelope) *envelope = envelope_of(operation);
   if (operation.error != no_error) [[unlikely]]
     return false;
-  operation.worker->operations.give_back(operation);
+  worker.operations.give_back(operation);
   return true;
+}
+
+template <bool with_envelopes>
+std::size_t reap_all(std::span<Request> requests, Envelope* envelopes) noexcept {
+  const auto envelope_for = [&](const Request* request) {
+    return with_envelopes ? envelopes + (request - requests.data()) : nullptr;
+  };
+  std::size_t failures = 0;
+  for (Request *next = requests.data(), *const end = next + requests.size(); next != end;) {
+    Operation* operation = to_operation(next->handle());
+    if (!operation) {
+      static_cast<void>(next->finish(envelope_for(next)));
+      ++next;
+      continue;
+    }
+    if (!operation->done()) wait_for_one(*operation);
+    // One hold serves the whole run of requests that have finished by now.
+    WorkerCore& worker = *operation->worker;
+    const Hold hold{worker};
+    do {
+      if (reap(worker, *operation, envelope_for(next))) [[likely]] {
+        static_cast<void>(next->release());
+      } else {
+        ++failures;
+      }
+    } while (++next != end && (operation = to_operation(next->handle())) && operation->worker == &worker &&
+             operation->done());
+  }
+  return failures;
 }
 
 void try_cancel(Operation& operation) noexcept {
@@ -70,8 +99,9 @@ std::optional<std::size_t> first_done(std::span<const Request> requests) noexcep
 bool Request::complete(Handle handle, Envelope* envelope) noexcept {
   Operation& operation = *reinterpret_cast<Operation*>(handle);
   if (!operation.done()) wait_for_one(operation);
-  const Hold hold{*operation.worker};
-  return reap(operation, envelope);
+  WorkerCore& worker = *operation.worker;
+  const Hold hold{worker};
+  return reap(worker, operation, envelope);
 }
 
 void Request::drop(Handle handle) noexcept {
@@ -139,28 +169,7 @@ void Request::detach() noexcept {
 }
 
 std::size_t finish_all(std::span<Request> requests, Envelope* envelopes) noexcept {
-  std::size_t failures = 0;
-  for (std::size_t i = 0; i < requests.size();) {
-    Operation* operation = to_operation(requests[i].handle());
-    if (!operation) {
-      static_cast<void>(requests[i].finish(envelopes ? envelopes + i : nullptr));
-      ++i;
-      continue;
-    }
-    if (!operation->done()) wait_for_one(*operation);
-    // One hold serves the whole run of requests that have finished by now.
-    WorkerCore& worker = *operation->worker;
-    const Hold hold{worker};
-    do {
-      if (reap(*operation, envelopes ? envelopes + i : nullptr)) [[likely]] {
-        static_cast<void>(requests[i].release());
-      } else {
-        ++failures;
-      }
-    } while (++i < requests.size() && (operation = to_operation(requests[i].handle())) &&
-             operation->worker == &worker && operation->done());
-  }
-  return failures;
+  return envelopes ? reap_all<true>(requests, envelopes) : reap_all<false>(requests, nullptr);
 }
 
 void wait_all(std::span<Request> requests, std::span<Envelope> envelopes) {

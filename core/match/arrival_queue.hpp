@@ -15,9 +15,14 @@ template <unsigned shape>
 using ShapeTag = std::integral_constant<unsigned, shape>;
 
 /// What an ArrivalQueue keeps in each message.
-struct Arrived : Hook<>, Hook<ShapeTag<0>>, Hook<ShapeTag<1>>, Hook<ShapeTag<2>> {
+struct Arrived : Hook<>, IndexHook<ShapeTag<0>>, IndexHook<ShapeTag<1>>, IndexHook<ShapeTag<2>> {
   Pattern label;
   std::uint8_t indexed = 0;  ///< A bit for each shape whose index has this message.
+
+  template <unsigned shape>
+  static Pattern key_of(const Arrived& message) noexcept {
+    return message.label.widened(shape);
+  }
 };
 
 /// Messages that wait for a receive, which takes the oldest that it accepts. Each shape of pattern has an index, and a
@@ -28,7 +33,7 @@ class ArrivalQueue {
   ArrivalQueue() noexcept { unindexed_.fill(all_.end()); }
   ArrivalQueue(const ArrivalQueue&) = delete;
 
-  [[nodiscard]] bool empty() const noexcept { return all_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return is_empty(all_); }
   [[nodiscard]] auto begin() noexcept { return all_.begin(); }
   [[nodiscard]] auto end() noexcept { return all_.end(); }
 
@@ -62,7 +67,7 @@ class ArrivalQueue {
 
  private:
   template <unsigned shape>
-  using Index = PatternIndex<Arrived, ShapeTag<shape>>;
+  using Index = PatternIndex<Arrived, Arrived::key_of<shape>, ShapeTag<shape>>;
 
   template <unsigned shape>
   Arrived* search(const Pattern& receive) {
@@ -70,7 +75,7 @@ class ArrivalQueue {
     if (Arrived* message = index.oldest(receive)) return message;
     for (auto& next = unindexed_[shape]; next != all_.end(); ++next) {
       if (receive.accepts(next->label)) return &*next;
-      index.add(next->label.widened(shape), *next);
+      index.add(*next);
       next->indexed |= 1U << shape;
     }
     return nullptr;
@@ -78,7 +83,7 @@ class ArrivalQueue {
 
   template <unsigned shape>
   void unindex(Arrived& message) noexcept {
-    if (message.indexed & (1U << shape)) std::get<shape>(indexes_).remove(message.label.widened(shape), message);
+    if (message.indexed & (1U << shape)) std::get<shape>(indexes_).remove(message);
   }
 
   List<Arrived> all_;

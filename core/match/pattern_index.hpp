@@ -12,81 +12,83 @@
 
 namespace weft::detail {
 
-/// A first-in, first-out queue of entries for each pattern, in an open-addressed table. It allocates only to grow.
-template <class Entry, class Tag = void>
+/// An entry's place in one PatternIndex. The entries of one pattern form a circle, whose oldest is in a bucket's chain.
+/// While the entry is not indexed, the hook is free for a list.
+template <class Tag = void>
+struct IndexHook : Hook<Tag> {
+  IndexHook* chain = nullptr;
+};
+
+/// A first-in, first-out queue of entries for each pattern, in a hash table. It allocates only to grow. `key_of` gives
+/// an entry's pattern, which must not change while it is indexed.
+template <class Entry, Pattern key_of(const Entry&), class Tag = void>
 class PatternIndex {
  public:
-  [[nodiscard]] bool empty() const noexcept { return used_ == 0; }
+  [[nodiscard]] bool empty() const noexcept { return patterns_ == 0; }
 
   [[nodiscard]] Entry* oldest(const Pattern& key) noexcept {
-    if (empty()) return nullptr;
-    Slot& slot = slots_[locate(key)];
-    return slot.queue.empty() ? nullptr : &slot.queue.front();
+    return empty() ? nullptr : static_cast<Entry*>(place(key));
   }
 
-  void add(const Pattern& key, Entry& entry) {
-    if (2 * used_ >= slots_.size()) grow();
-    Slot& slot = slots_[locate(key)];
-    if (slot.queue.empty()) {
-      slot.key = key;
-      ++used_;
-    }
-    slot.queue.push_back(entry);
+  void add(Entry& entry) {
+    if (2 * patterns_ >= buckets_.size()) grow();
+    Node& node = entry;
+    Node*& first = place(key_of(entry));
+    if (first) return Circle::link_before(first, &node);
+    Circle::init_header(&node);
+    node.chain = nullptr;
+    first = &node;
+    ++patterns_;
   }
 
-  void remove(const Pattern& key, Entry& entry) noexcept {
-    std::size_t hole = locate(key);
-    unlink<Tag>(entry);
-    if (!slots_[hole].queue.empty()) return;
-    --used_;
-    // Closing the gap, in place of a tombstone, keeps probes short for ever with no rehash.
-    for (std::size_t at = next(hole); !slots_[at].queue.empty(); at = next(at)) {
-      if (((at - home(slots_[at].key)) & mask_) < ((at - hole) & mask_)) continue;
-      move(slots_[at], slots_[hole]);
-      hole = at;
+  void remove(Entry& entry) noexcept {
+    Node& node = entry;
+    Node*& first = place(key_of(entry));
+    auto* const next = static_cast<Node*>(node.next_);
+    if (next == &node) {
+      first = node.chain;
+      --patterns_;
+      return;
     }
+    if (first == &node) {
+      next->chain = node.chain;
+      first = next;
+    }
+    Circle::unlink(&node);
   }
 
  private:
-  struct Slot {
-    Pattern key;
-    List<Entry, Tag> queue;
-  };
+  using Node = IndexHook<Tag>;
+  using Circle = typename List<Entry, Tag>::node_algorithms;
 
-  static void move(Slot& from, Slot& to) noexcept {
-    to.key = from.key;
-    to.queue.splice(to.queue.end(), from.queue);
-  }
-
-  [[nodiscard]] std::size_t next(std::size_t at) const noexcept { return (at + 1) & mask_; }
-
-  // Fibonacci hashing spreads runs of tags, the usual case, with no collision at all.
-  [[nodiscard]] std::size_t home(const Pattern& key) const noexcept {
+  // Fibonacci hashing spreads runs of tags, the usual case, with hardly a collision.
+  [[nodiscard]] Node*& bucket(const Pattern& key) noexcept {
     constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
-    return ((key.tag ^ (key.tag >> 32)) + (reinterpret_cast<std::uintptr_t>(key.source) * golden >> 8)) * golden >>
-           shift_;
+    const std::uint64_t source = reinterpret_cast<std::uintptr_t>(key.source) * golden >> 8;
+    return buckets_[((key.tag ^ (key.tag >> 32)) + source) * golden >> shift_];
   }
 
-  /// The key's slot, or the free one where it belongs.
-  [[nodiscard]] std::size_t locate(const Pattern& key) const noexcept {
-    std::size_t at = home(key);
-    while (!slots_[at].queue.empty() && slots_[at].key != key) at = next(at);
-    return at;
+  /// The pointer to the oldest entry of that pattern, or the null one that ends its chain.
+  [[nodiscard]] Node*& place(const Pattern& key) noexcept {
+    Node** at = &bucket(key);
+    while (*at && key_of(static_cast<Entry&>(**at)) != key) at = &(*at)->chain;
+    return *at;
   }
 
-  void grow() {
-    std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(std::max<std::size_t>(16, 2 * slots_.size())));
-    mask_ = slots_.size() - 1;
-    shift_ = std::countl_zero(mask_);
-    for (Slot& slot : old) {
-      if (!slot.queue.empty()) move(slot, slots_[locate(slot.key)]);
+  [[gnu::noinline]] void grow() {
+    const auto old = std::exchange(buckets_, std::vector<Node*>(std::max<std::size_t>(16, 2 * buckets_.size())));
+    shift_ = std::countl_zero(buckets_.size() - 1);
+    for (Node* node : old) {
+      while (node) {
+        Node*& head = bucket(key_of(static_cast<Entry&>(*node)));
+        node = std::exchange(node->chain, std::exchange(head, node));
+      }
     }
   }
 
-  std::size_t used_ = 0;
-  std::size_t mask_ = 0;
+  std::size_t patterns_ = 0;
   int shift_ = 0;
-  std::vector<Slot> slots_;
+  std::vector<Node*> buckets_;
 };
 
 }  // namespace weft::detail

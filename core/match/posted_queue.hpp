@@ -10,9 +10,11 @@
 namespace weft::detail {
 
 /// What a PostedQueue keeps in each receive.
-struct Posted : Hook<> {
+struct Posted : IndexHook<> {
   Pattern pattern;
   std::uint64_t age = 0;  ///< Orders the indexed receives, from 1. It is 0 in the others.
+
+  static Pattern key_of(const Posted& receive) noexcept { return receive.pattern; }
 };
 
 /// Receives that wait for a message, which goes to the oldest that accepts it. Most messages match the oldest of all,
@@ -23,10 +25,9 @@ class PostedQueue {
   /// `receive.age` must be 0.
   void add(Posted& receive) noexcept { fresh_.push_back(receive); }
 
-  /// The oldest receive, if finding it needs no index.
-  [[nodiscard]] Posted* oldest_unindexed() noexcept {
-    return index_.empty() && !fresh_.empty() ? &fresh_.front() : nullptr;
-  }
+  /// Whether there is an oldest receive, and finding it needs no index.
+  [[nodiscard]] bool oldest_is_fresh() const noexcept { return index_.empty() && !is_empty(fresh_); }
+  [[nodiscard]] Posted& oldest_fresh() noexcept { return fresh_.front(); }
 
   /// The receive that gets this message, or null. It stays in the queue.
   [[nodiscard]] Posted* find(const Pattern& message) {
@@ -44,7 +45,7 @@ class PostedQueue {
       fresh_.pop_front();
       receive.age = ++last_age_;
       ++indexed_[receive.pattern.shape()];
-      index_.add(receive.pattern, receive);
+      index_.add(receive);
     }
     return nullptr;
   }
@@ -53,12 +54,12 @@ class PostedQueue {
     if (receive.age == 0) return unlink(receive);
     receive.age = 0;
     --indexed_[receive.pattern.shape()];
-    index_.remove(receive.pattern, receive);
+    index_.remove(receive);
   }
 
  private:
   List<Posted> fresh_;
-  PatternIndex<Posted> index_;
+  PatternIndex<Posted, Posted::key_of> index_;
   std::array<std::size_t, Pattern::shapes> indexed_{};
   std::uint64_t last_age_ = 0;
 };

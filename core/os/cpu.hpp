@@ -9,6 +9,27 @@ namespace weft::detail {
 /// Data that different threads write stays this far apart: some processors fetch lines in pairs, and some have 128.
 inline constexpr std::size_t separation_bytes = 128;
 
+[[gnu::always_inline]] constexpr bool likely(bool condition) noexcept { return __builtin_expect(condition, true); }
+
+/// Starts to fetch a line in order to write it. g++ would only do so for a -march that names the instruction, but every
+/// x86-64 processor accepts it.
+inline void prefetch_for_write(const void* line) noexcept {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+/// Keeps the processor from starting what follows before it has finished what came before. It orders no memory.
+inline void stop_speculation() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_lfence();
+#elif defined(__aarch64__)
+  asm volatile("isb" : : : "memory");
+#endif
+}
+
 /// Tells the processor that this is a polling loop.
 inline void cpu_relax() noexcept {
 #if defined(__x86_64__)

@@ -18,22 +18,28 @@ class Gate {
 
   /// Enters if the caller is the owner, and returns what `leave` needs. Otherwise returns null.
   [[gnu::always_inline]] ThreadRecord* try_enter() const noexcept {
-    ThreadRecord* me = ThreadRecord::cached;
-    if (!me) [[unlikely]]
-      return nullptr;
-    me->inside.store(this, std::memory_order_release);
-    light_fence();  // Partner: the heavy fence in evict. It sees this mark, or this thread sees that it was evicted.
-    if (owner_.load(std::memory_order_relaxed) == me) [[likely]]
-      return me;
-    leave(*me);
+    ThreadRecord& me = *ThreadRecord::cached;
+    if (knock(me)) [[likely]]
+      return &me;
+    leave(me);
     return nullptr;
   }
 
-  [[gnu::always_inline]] static void leave(ThreadRecord& me) noexcept {
+  /// Enters if `me`, the caller's cached record, is the owner. Whatever it returns, `leave` must follow.
+  [[gnu::always_inline]] bool knock(ThreadRecord& me) const noexcept {
+    me.inside.store(this, std::memory_order_release);
+    light_fence();  // Partner: the heavy fence in evict, which sees this mark, or else this thread sees its eviction.
+    return owner_.load(std::memory_order_relaxed) == &me;
+  }
+
+  /// Returns `result`, so that a caller which ends here needs no stack frame.
+  template <class Result = bool>
+  [[gnu::always_inline]] static Result leave(ThreadRecord& me, Result result = {}) noexcept {
     me.inside.store(nullptr, std::memory_order_release);
     light_fence();  // Partner: the heavy fence in evict.
-    if (me.evictors.load(std::memory_order_relaxed) != 0) [[unlikely]]
-      wake_evictors(me);
+    if (me.evictors.load(std::memory_order_relaxed) == 0) [[likely]]
+      return result;
+    return wake_evictors_and_return(me, result);
   }
 
   void lock(ThreadRecord& me) noexcept;
@@ -61,6 +67,11 @@ class Gate {
 
  private:
   [[gnu::cold]] static void wake_evictors(ThreadRecord& me) noexcept;
+  template <class Result>
+  [[gnu::cold, gnu::noinline]] static Result wake_evictors_and_return(ThreadRecord& me, Result result) noexcept {
+    wake_evictors(me);
+    return result;
+  }
   void evict(ThreadRecord& owner) const noexcept;
 
   // Set under the lock by the owner itself. The release in disown publishes the worker to the exchange that follows.

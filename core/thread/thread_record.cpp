@@ -16,13 +16,15 @@ std::vector<ThreadRecord*>& spare_records() {
 }
 
 void give_back(void* record) {
-  ThreadRecord::cached = nullptr;
+  ThreadRecord::cached = &ThreadRecord::stranger;
   ThreadRecord::awake.fetch_sub(1, std::memory_order_relaxed);
   const auto lock = exclude_fork();
   spare_records().push_back(static_cast<ThreadRecord*>(record));
 }
 
 }  // namespace
+
+constinit ThreadRecord ThreadRecord::stranger;
 
 ThreadRecord& ThreadRecord::adopt() {
   // A key's destructor runs after those of thread_local objects, which may still call Weft.

@@ -32,13 +32,14 @@ struct alignas(separation_bytes) ThreadRecord {
   std::array<std::int16_t, 8> recent_workers{-1, -1, -1, -1, -1, -1, -1, -1};
 
   /// The calling thread's record.
-  static ThreadRecord& current() { return cached ? *cached : adopt(); }
+  static ThreadRecord& current() { return cached != &stranger ? *cached : adopt(); }
 
   /// Threads that have a record and are not asleep in a wait. It is a hint, and publishes nothing.
   static inline std::atomic<int> awake{0};
 
-  /// Null until the thread first calls `current`.
-  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local ThreadRecord* cached = nullptr;
+  /// Stands in for a thread that has not called `current` yet, which spares the fast path a test. It owns no gate.
+  static ThreadRecord stranger;
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local ThreadRecord* cached = &stranger;
 
  private:
   static ThreadRecord& adopt();

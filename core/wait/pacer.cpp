@@ -8,8 +8,6 @@
 namespace weft::detail {
 namespace {
 
-constexpr int spins_between_looks = 64;
-
 /// About two switches' worth: long enough for a partner that is running on another core to answer.
 constexpr int crowded_spins = 128;
 constexpr int tolerated_misses = 3;

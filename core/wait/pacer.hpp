@@ -13,6 +13,10 @@ inline bool crowded(const Commons& commons) noexcept {
   return ThreadRecord::awake.load(std::memory_order_relaxed) > commons.core_share;
 }
 
+inline bool spins_freely(const Commons& commons) noexcept { return !crowded(commons) && commons.settings.spin_us != 0; }
+
+inline constexpr int spins_between_looks = 64;
+
 /// Decides what a waiting thread does after a poll that found nothing. With a core to itself it spins for the time in
 /// the settings, as waking a core costs tens of microseconds. When cores are short it gives way, after a brief spin
 /// only if such spins have been paying. Either way it ends up asleep.

@@ -22,7 +22,9 @@ constexpr unsigned idle_tests_between_looks = 32;
 /// Reading another thread's count of polls takes a cache line from it, so a thread that stands by looks seldom.
 constexpr int standby_spins = 32;
 
-bool any_done(Operations operations) noexcept { return std::ranges::any_of(operations, &Operation::done); }
+bool any_done(Operations operations) noexcept {
+  return std::ranges::any_of(operations, [](const Operation* operation) { return operation->done(); });
+}
 
 /// Visits the other workers that this thread was the last to use, unless they are armed. Peers may be waiting on them.
 template <class Visitor>
@@ -193,11 +195,26 @@ class Wait {
   std::optional<std::uint32_t> polls_seen_;
 };
 
+[[gnu::noinline]] void wait_at_length(Operation& operation) noexcept {
+  Operation* const one = &operation;
+  Wait{{&one, 1}, {&operation.worker, 1}, never}.run();
+}
+
 }  // namespace
 
 void wait_for_one(Operation& operation) noexcept {
-  Operation* const one = &operation;
-  Wait{{&one, 1}, {&operation.worker, 1}, never}.run();
+  // Most waits of a thread with a core and a worker to itself end within these first polls, which do nothing else.
+  WorkerCore& worker = *operation.worker;
+  if (spins_freely(worker.commons)) {
+    for (int polls = 0; polls < spins_between_looks; ++polls) {
+      ThreadRecord* me = worker.gate.try_enter();
+      if (!me) break;
+      const bool moved = Gate::leave(*me, worker.poll());
+      if (operation.done()) return;
+      if (!moved) cpu_relax();
+    }
+  }
+  wait_at_length(operation);
 }
 
 bool wait_for_any(Operations operations, Time deadline) noexcept {

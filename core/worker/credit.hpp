@@ -13,7 +13,7 @@ namespace weft::detail {
 inline constexpr std::int64_t credit_floor = 64 << 10;
 
 /// What a message costs: its bytes, and the memory that keeps it while it is unexpected.
-constexpr std::int64_t credit_cost(std::size_t size) noexcept { return static_cast<std::int64_t>(size) + 160; }
+constexpr std::int64_t credit_cost(std::size_t size) noexcept { return static_cast<std::int64_t>(size) + 176; }
 
 void open_account(Link& link) noexcept;
 
@@ -22,9 +22,9 @@ void close_account(Link& link) noexcept;
 
 void return_credit(Link& link) noexcept;
 
-/// Notes that a message which came on credit has matched or been dropped.
-[[gnu::always_inline]] inline void earn_credit(Link& link, std::size_t size) noexcept {
-  if ((link.until_return -= credit_cost(size)) <= 0) [[unlikely]]
+/// Notes that messages which came on credit, each of that size, have matched or been dropped.
+[[gnu::always_inline]] inline void earn_credit(Link& link, std::size_t size, unsigned count = 1) noexcept {
+  if ((link.until_return -= credit_cost(size) * count) <= 0) [[unlikely]]
     return_credit(link);
 }
 

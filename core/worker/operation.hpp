@@ -77,6 +77,9 @@ struct alignas(64) Operation : Posted {
   [[nodiscard]] bool sends() const noexcept { return role >= Role::send; }
 
   // With the worker held.
+  [[nodiscard]] bool takes_whole(std::size_t bytes) const noexcept {
+    return role == Role::receive && bytes <= capacity;
+  }
   [[nodiscard]] Stage at() const noexcept { return stage.load(std::memory_order_relaxed); }
   void enter(Stage next) noexcept { stage.store(next, std::memory_order_relaxed); }
 };

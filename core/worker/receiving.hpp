@@ -19,17 +19,19 @@ namespace weft::detail {
   operation.enter(Stage::posted);
 }
 
-/// The short way, for when no message is waiting. Returns null, having done nothing, if the receive must go the long
-/// way.
-[[gnu::always_inline]] inline Operation* post_at_once(WorkerCore& worker, Space& space, Pattern pattern, void* data,
+/// Whether a receive can simply be queued. `from` is null for any source.
+[[gnu::always_inline]] inline bool can_post_at_once(const WorkerCore& worker, const Space& space,
+                                                    const Route* from) noexcept {
+  return (likely(from != nullptr) ? from->space == &space && from->link->listening : worker.running()) &&
+         space.arrivals.empty() && worker.operations.has_free();
+}
+
+[[gnu::always_inline]] inline Operation& post_at_once(WorkerCore& worker, Space& space, Pattern pattern, void* data,
                                                       std::size_t capacity) noexcept {
-  if (!space.arrivals.empty() || !worker.operations.has_free() ||
-      !(pattern.source ? pattern.source->listening : worker.running())) [[unlikely]]
-    return nullptr;
   Operation& receive = worker.operations.take_free();
-  prepare(receive, space, Role::receive, pattern, data, capacity);
   space.posted.add(receive);
-  return &receive;
+  prepare(receive, space, Role::receive, pattern, data, capacity);
+  return receive;
 }
 
 /// Posts a receive, probe or claim. It may have finished on return.

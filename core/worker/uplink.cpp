@@ -71,6 +71,13 @@ std::optional<Delivery> dispatch(Link& link, FrameHeader header, const std::byte
 
 }  // namespace
 
+Operation* EagerRun::take_indexed(PostedQueue& posted, Pattern label, std::size_t size) noexcept {
+  auto* receive = static_cast<Operation*>(posted.find(label));
+  if (!receive || !receive->takes_whole(size)) return nullptr;
+  posted.remove(*receive);
+  return receive;
+}
+
 Delivery deliver_any(Link& link, FrameHeader header, const std::byte* payload, bool may_defer) noexcept {
   if (link.state != Link::State::open) return Delivery::broken;
   if (const auto delivery = dispatch(link, header, payload, may_defer)) return *delivery;

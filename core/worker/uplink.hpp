@@ -20,28 +20,61 @@ namespace weft::detail {
 /// channel, because a receiver that keeps up then never copies twice.
 Delivery deliver_any(Link& link, FrameHeader header, const std::byte* payload, bool may_defer) noexcept;
 
-/// The short way for an eager frame that the oldest receive accepts. Returns false, having done nothing, otherwise.
-[[gnu::always_inline]] inline bool deliver_at_once(WorkerCore& worker, Link& link, FrameHeader header,
-                                                   const std::byte* payload) noexcept {
-  Space& space = *worker.space_cache[header.space() % worker.space_cache.size()];
-  auto* receive = static_cast<Operation*>(space.posted.oldest_unindexed());
-  const Pattern label{.source = &link, .tag = header.tag};
-  const std::size_t size = header.size();
-  if (space.id != header.space() || !receive || !receive->pattern.accepts(label) || receive->role != Role::receive ||
-      size > receive->capacity) [[unlikely]]
+/// The short way for eager frames that each find a receive with room. A burst mostly repeats one header word, and what
+/// follows from that word is worked out once. Call `end` after any were delivered.
+class EagerRun {
+ public:
+  [[gnu::always_inline]] EagerRun(Link& link, std::uint64_t word) noexcept
+      : link_{link}, size_{FrameHeader{.word = word}.size()} {
+    const std::uint32_t id = FrameHeader{.word = word}.space();
+    WorkerCore& worker = link.worker;
+    Space* space = worker.space_cache[id % worker.space_cache.size()];
+    posted_ = &(space->id == id ? space : &worker.no_space)->posted;
+  }
+
+  /// Returns false, having delivered nothing, if the frame must go to `deliver_any`.
+  [[gnu::always_inline]] bool deliver(std::uint64_t tag, const std::byte* payload) noexcept {
+    const Pattern label{.source = &link_, .tag = tag};
+    Operation* receive = nullptr;
+    if (posted_->oldest_is_fresh() && posted_->oldest_fresh().pattern.accepts(label)) [[likely]] {
+      receive = static_cast<Operation*>(&posted_->oldest_fresh());
+      if (!receive->takes_whole(size_)) [[unlikely]]
+        return false;
+      unlink<void>(*receive);
+    } else if (receive = take_indexed(*posted_, label, size_); !receive) {
+      return false;
+    }
+    receive->pattern = label;
+    receive->size = size_;
+    copy_bytes(receive->data, payload, size_);
+    complete(*receive);
+    return true;
+  }
+
+  [[gnu::always_inline]] void end(unsigned delivered) noexcept { earn_credit(link_, size_, delivered); }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+ private:
+  static Operation* take_indexed(PostedQueue& posted, Pattern label, std::size_t size) noexcept;
+
+  Link& link_;
+  const std::size_t size_;
+  PostedQueue* posted_;
+};
+
+/// A run of one.
+[[gnu::always_inline]] inline bool deliver_at_once(Link& link, FrameHeader header, const std::byte* payload) noexcept {
+  EagerRun run{link, header.word};
+  if (!run.deliver(header.tag, payload)) [[unlikely]]
     return false;
-  unlink<void>(*receive);
-  receive->pattern = label;
-  receive->size = size;
-  copy_bytes(receive->data, payload, size);
-  complete(*receive);
-  earn_credit(link, size);
+  run.end(1);
   return true;
 }
 
 [[gnu::always_inline]] inline Delivery deliver(Link& link, FrameHeader header, const std::byte* payload,
                                                bool may_defer) noexcept {
-  if (header.kind() == FrameKind::eager && deliver_at_once(link.worker, link, header, payload)) [[likely]]
+  if (header.kind() == FrameKind::eager && deliver_at_once(link, header, payload)) [[likely]]
     return Delivery::matched;
   return deliver_any(link, header, payload, may_defer);
 }

@@ -97,7 +97,7 @@ struct alignas(separation_bytes) WorkerCore {
     polls.store(polls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     bool moved = false;
     for (Port* port : open_ports) moved |= port->poll();
-    if (!busy_links.empty() || mailbox.has_mail() || !running()) [[unlikely]]
+    if (!is_empty(busy_links) || mailbox.has_mail() || !running()) [[unlikely]]
       moved |= do_chores();
     return moved;
   }

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace weft::shm {
+
+/// Follows the bursts in a ring that this side reads: what the peer sends between two sends of this side. The next is
+/// mostly like the last. It only guides when to look at the ring, never what is delivered.
+class Bursts {
+ public:
+  /// This side has sent, when it had read up to `position`.
+  void turn(std::uint64_t position) noexcept {
+    const std::uint64_t length = position - std::exchange(start_, position);
+    expected_end_ = std::exchange(frames_, 0) >= least_frames ? position + length : 0;
+  }
+
+  void note_batch(unsigned frames, bool caught_up) noexcept {
+    frames_ += frames;
+    streaming_ = frames > 1;
+    caught_up_ = caught_up;
+  }
+
+  /// How many more bytes are likely to be on their way, if the reader is right behind the writer. Otherwise 0.
+  [[nodiscard]] std::size_t being_written(std::uint64_t position) const noexcept {
+    if (!caught_up_) return 0;
+    if (position < expected_end_) return expected_end_ - position;
+    return streaming_ && frames_ >= endless_frames ? endless_bytes : 0;
+  }
+
+ private:
+  static constexpr std::uint64_t least_frames = 12;
+  // A burst that has outlasted the last one and this many frames is taken to go on for this much more.
+  static constexpr std::uint64_t endless_frames = 128;
+  static constexpr std::size_t endless_bytes = 4096;
+
+  std::uint64_t start_ = 0;
+  std::uint64_t expected_end_ = 0;
+  std::uint64_t frames_ = 0;
+  bool streaming_ = false;
+  bool caught_up_ = false;
+};
+
+}  // namespace weft::shm

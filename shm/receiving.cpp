@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "core/worker/uplink.hpp"
+#include "shm/channel.hpp"
+#include "shm/port.hpp"
+
+// The receiving half of a channel.
+
+namespace weft::shm {
+namespace {
+
+using detail::Delivery;
+
+constexpr unsigned frames_per_poll = 256;
+constexpr unsigned long_frames_per_poll = 32;
+
+/// A shorter burst is over before any preparing for it pays.
+constexpr std::size_t least_burst_bytes = 256;
+constexpr std::size_t most_prefetched_write_bytes = 4096;
+constexpr std::size_t most_prefetched_read_bytes = 1024;
+
+/// The lead that a far writer gets: about the time that it takes to write each line, and never so long that a user
+/// would miss it.
+constexpr std::chrono::nanoseconds lead_per_line{12};
+constexpr std::chrono::nanoseconds longest_lead{1500};
+
+}  // namespace
+
+[[gnu::always_inline]] inline bool ShmChannel::baton_is_next() const noexcept {
+  return baton_->turn.load(std::memory_order_acquire) == awaited_turn_ && baton_->ring_offset == reader_.offset();
+}
+
+[[gnu::always_inline]] inline Delivery ShmChannel::receive_baton() noexcept {
+  const FrameHeader header = baton_->header;
+  if (header.size() > sizeof baton_->payload) [[unlikely]]
+    return corrupt();
+  awaited_turn_ += 2;
+  eager_looks_ = 0;
+  seen_parity_ ^= parity_flag;
+  if (header.kind() == FrameKind::eager && detail::deliver_at_once(link_, header, baton_->payload.data())) [[likely]] {
+    holds_baton_ = true;
+    return Delivery::matched;
+  }
+  // Copied out, because delivering it may send a reply, which should take the baton.
+  const auto payload = baton_->payload;
+  holds_baton_ = true;
+  return hand_over(header, payload.data(), false);
+}
+
+unsigned ShmChannel::receive() noexcept {
+  if (std::exchange(passed_baton_, false) || writer_.position() != sent_until_) turn_around();
+  unsigned frames = 0;
+  if (baton_is_next()) {
+    frames = 1;
+    // The baton mostly brings one half of an exchange. Whatever is behind it can wait for the next poll.
+    if (const Delivery delivery = receive_baton(); delivery == Delivery::taken) frames += receive_ring();
+  } else {
+    frames = receive_ring();
+  }
+  // What the engine has sent in answer to these frames is no turn of the user's.
+  sent_until_ = writer_.position();
+  passed_baton_ = false;
+  return frames;
+}
+
+/// The peer answers what this side has sent, so this side will soon send as much again.
+[[gnu::always_inline]] inline void ShmChannel::turn_around() noexcept {
+  bursts_.turn(reader_.position());
+  if (const std::uint64_t sent = writer_.position() - sent_until_; sent >= least_burst_bytes)
+    writer_.prefetch(64, std::min<std::size_t>(sent, most_prefetched_write_bytes));
+}
+
+/// A reader that is on a far writer's heels takes each line from under it, and both then crawl.
+void ShmChannel::let_writer_get_ahead() const noexcept {
+  const std::size_t bytes = bursts_.being_written(reader_.position());
+  if (bytes < least_burst_bytes) return;
+  const auto until =
+      std::chrono::steady_clock::now() + std::min(lead_per_line * static_cast<std::int64_t>(bytes / 64), longest_lead);
+  while (std::chrono::steady_clock::now() < until) detail::cpu_relax();
+  for (std::size_t at = 0; at < std::min(bytes, most_prefetched_read_bytes); at += 64)
+    __builtin_prefetch(reader_.next() + at);
+}
+
+void ShmChannel::release() noexcept {
+  if (reader_.release(may_go_hot_)) [[unlikely]]
+    ring_bell();
+}
+
+[[gnu::noinline]] unsigned ShmChannel::receive_ring() noexcept {
+  unsigned frames = 0;
+  unsigned long_frames = 0;
+  bool matched = false;
+  bool caught_up = false;
+  if (in_->far.load(std::memory_order_relaxed) != 0) let_writer_get_ahead();
+  while (frames < frames_per_poll && long_frames < long_frames_per_poll) {
+    const std::uint64_t word = reader_.peek();
+    if ((word & 0xff) == (static_cast<std::uint64_t>(FrameKind::eager) | seen_parity_)) [[likely]] {
+      if (const unsigned run = receive_run(word, frames_per_poll - frames); run != 0) [[likely]] {
+        frames += run;
+        matched = true;
+        continue;
+      }
+    }
+    if (caught_up = word == 0; caught_up) break;
+    const Delivery delivery = (word & parity_flag) == seen_parity_ ? receive_record(word, matched)
+                              : baton_is_next()                    ? receive_baton()
+                                                                   : corrupt();
+    if (delivery >= Delivery::deferred) break;
+    matched |= delivery == Delivery::matched;
+    ++frames;
+    if (word & bulk_flag) ++long_frames;
+  }
+  bursts_.note_batch(frames, caught_up);
+  if (reader_.owes_room()) release();
+  return frames;
+}
+
+/// Delivers the eager records that start with this same word, as long as each finds its receive. Returns how many did.
+[[gnu::noinline]] unsigned ShmChannel::receive_run(std::uint64_t word, unsigned most) noexcept {
+  detail::EagerRun run{link_, word};
+  const std::size_t bytes = record_bytes(run.size());
+  std::byte* const first = reader_.next();
+  const std::byte* const end =
+      std::min<const std::byte*>(reader_.end() - std::min(bytes, ring_bytes), first + (most * bytes));
+  std::byte* record = first;
+  unsigned count = 0;
+  const auto deliver_all = [&]() __attribute__((always_inline)) {
+    while (record < end && run.deliver(word_of(record, 1), record + sizeof(FrameHeader))) {
+      ++count;
+      record += bytes;
+      if (first_word(record).load(std::memory_order_acquire) != word) break;
+    }
+  };
+  // Twice, so that the loop for the commonest sizes has no call in it.
+  if (run.size() - 8 <= 8) {  // NOLINT(bugprone-branch-clone)
+    deliver_all();
+  } else {
+    deliver_all();
+  }
+  reader_.advance_to(record);
+  run.end(count);
+  return count;
+}
+
+[[gnu::noinline]] Delivery ShmChannel::receive_record(std::uint64_t word, bool may_defer) noexcept {
+  FrameHeader header{.word = word};
+  if (header.kind() == skip_kind) {
+    reader_.start_lap();
+    return Delivery::taken;
+  }
+  const bool bulk = word & bulk_flag;
+  std::byte* const record = reader_.next();
+  const std::size_t bytes = record_bytes(bulk ? sizeof(std::uint64_t) : header.size());
+  if (header.size() > frame_limit_bytes || record + bytes >= reader_.end()) return corrupt();
+  header.tag = word_of(record, 1);
+  const std::byte* payload = record + sizeof(FrameHeader);
+  if (bulk) {
+    const std::uint64_t offset = word_of(record, 2);
+    if (offset > peer_port_->pool.size() - header.size()) return corrupt();
+    payload = peer_port_->pool.data() + offset;
+  }
+  const Delivery delivery = hand_over(header, payload, may_defer);
+  if (delivery == Delivery::deferred) return delivery;
+  reader_.advance_to(record + bytes);
+  // Blocks go back at once: the sender may need them for other peers.
+  if (bulk) release();
+  return delivery;
+}
+
+[[gnu::noinline]] Delivery ShmChannel::hand_over(FrameHeader header, const std::byte* payload,
+                                                 bool may_defer) noexcept {
+  if (header.kind() != invite_kind) return detail::deliver(link_, header, payload, may_defer);
+  Invitation invitation{};
+  if (header.size() != sizeof invitation) return corrupt();
+  std::memcpy(&invitation, payload, sizeof invitation);
+  if (!copies_.accept(detail::exposed_buffer(link_, header.tag), invitation)) return corrupt();
+  port_.attend(*this);
+  return Delivery::taken;
+}
+
+[[gnu::cold]] Delivery ShmChannel::corrupt() noexcept {
+  detail::break_link(link_, Errc::protocol, "wrote a malformed record to shared memory");
+  return Delivery::broken;
+}
+
+}  // namespace weft::shm
