@@ -148,6 +148,8 @@ class TestLauncher {
     ::setenv("PMI_RANK", std::to_string(index).c_str(), 1);
     ::setenv("MPI_LOCALNRANKS", std::to_string(options_.ranks).c_str(), 1);
     ::setenv("PMI_SIZE", std::to_string(options_.ranks).c_str(), 1);
+    // Otherwise the ranks would expect other hosts, and listen on the network.
+    ::setenv("MPI_LOCALNRANKS", std::to_string(options_.ranks).c_str(), 1);
     for (const std::string& variable : options_.environment) ::putenv(const_cast<char*>(variable.c_str()));
     testing::UnitTest::GetInstance()->listeners().Append(new ExitOnFailure);
     SCOPED_TRACE("in rank " + std::to_string(index));

@@ -118,8 +118,7 @@ void check_short_messages(const char* interface) {
       EXPECT_EQ(send.system_calls + post.system_calls + wait.system_calls, 0);
       EXPECT_EQ(send.heap_calls + post.heap_calls + wait.heap_calls, 0);
       EXPECT_EQ(send.locked + post.locked, 0);
-      // The reader fences when it hands back a batch of ring space, of 4 KiB: 170 of these messages.
-      EXPECT_LE(wait.locked, 1);
+      EXPECT_EQ(wait.locked, 0);
     }
     rank.meet();
   });
