@@ -68,13 +68,23 @@ void Arena::open_up_to(std::size_t end) {
   const std::size_t before = accessible_.load(std::memory_order_relaxed);
   if (end <= before) return;
   try {
-    if (!mapping_.data()) mapping_ = Mapping{file_, capacity_, Mapping::Access::later};
+    if (!mapping_.data()) mapping_ = map_apart_from_parents();
   } catch (const std::system_error&) {
     throw std::bad_alloc{};
   }
   end = round_up(end, page_bytes());
   if (!mapping_.allow_access(end)) throw std::bad_alloc{};
   accessible_.store(end, std::memory_order_release);
+}
+
+// Otherwise a forked child that frees what its parent allocated would free an allocation of its own.
+Mapping Arena::map_apart_from_parents() const {
+  Mapping mapping{file_, capacity_, Mapping::Access::later};
+  if (!parents_) return mapping;
+  const auto start = reinterpret_cast<std::uintptr_t>(mapping.data());
+  const auto theirs = reinterpret_cast<std::uintptr_t>(parents_->mapping_.data());
+  if (start < theirs + parents_->accessible_ && theirs < start + capacity_) return map_apart_from_parents();
+  return mapping;
 }
 
 bool Arena::deallocate(void* memory) {

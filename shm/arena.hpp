@@ -39,6 +39,7 @@ class Arena {
   explicit Arena(Arena* parents);
 
   void open_up_to(std::size_t end);
+  [[nodiscard]] Mapping map_apart_from_parents() const;
   void add_free(std::size_t offset, std::size_t size);
   void remove_free(std::size_t offset, std::size_t size);
   void return_free_pages() noexcept;

@@ -74,6 +74,11 @@ Settings Settings::from_environment() {
   return settings;
 }
 
+void Settings::check() const {
+  Settings unused;
+  for (const SettingInfo& setting : describe()) assign(unused, setting.variable, setting.value);
+}
+
 std::vector<SettingInfo> Settings::describe() const {
   const Settings defaults;
 #define WEFT_DESCRIBE(type, field, initial, meaning) \

@@ -39,6 +39,7 @@ std::vector<Commons::Choice> choose_transports(const std::string& setting,
 }
 
 Commons make_commons(const Settings& settings, Environment& environment) {
+  settings.check();
   if (settings.delay_seed != 0 && !delays_compiled_in())
     fail(Errc::bad_setting, "WEFT_DELAY_SEED needs a build with the CMake option WEFT_HANDSHAKE_DELAYS");
   return {.settings = settings,

@@ -14,6 +14,7 @@ using namespace detail;
                                                     Role role) {
   if (tag == any_tag) fail(Errc::invalid_argument, "a message cannot be sent with any_tag");
   if (!data && size != 0) fail(Errc::invalid_argument, "the send buffer is null");
+  if (size > PTRDIFF_MAX) fail(Errc::invalid_argument, "no buffer has that many bytes: was the size negative?");
   const Hold hold{*route->worker};
   if (role == Role::send && send_at_once(*route, data, size, tag.value)) return Request::done_handle;
   Operation* send = post_send(*route, role, data, size, tag.value);

@@ -23,7 +23,7 @@ std::optional<Announcement> read_begin(std::string_view& payload) noexcept {
 /// Leaves in `payload` the bytes of the message that came along.
 std::optional<Announcement> read_offer(std::string_view& payload) noexcept {
   const auto offer = take<Offer>(payload);
-  if (!offer) return std::nullopt;
+  if (!offer || offer->form > Offer::Form::whole) return std::nullopt;
   Announcement message{.size = offer->size, .form = Announcement::Form::bare, .send_id = offer->send_id};
   if (offer->form == Offer::Form::whole) {
     message.form = Announcement::Form::whole;

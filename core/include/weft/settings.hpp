@@ -41,6 +41,9 @@ struct WEFT_API Settings {
   /// whose text has the nearest valid one.
   [[nodiscard]] static Settings from_environment();
 
+  /// Throws as `from_environment` does if a field has a value that its variable could not.
+  void check() const;
+
   [[nodiscard]] std::vector<SettingInfo> describe() const;
 
   friend bool operator==(const Settings&, const Settings&) = default;
