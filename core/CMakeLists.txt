@@ -18,7 +18,9 @@ target_link_libraries(weft_engine PUBLIC weft_private Boost::headers fmt::fmt Th
 pkg_check_modules(pmix REQUIRED pmix>=3)
 target_include_directories(weft_engine SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
 target_link_libraries(weft_engine PUBLIC ${CMAKE_DL_LIBS})
-target_compile_options(weft_engine PRIVATE -fno-semantic-interposition)
+# Joining neighbouring words into one vector load defeats store forwarding. The load then waits for every earlier store,
+# among them those to a line that a peer holds, which costs a third of the message rate.
+target_compile_options(weft_engine PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 set_source_files_properties(base/delay.cpp TARGET_DIRECTORY weft_engine
   PROPERTIES COMPILE_DEFINITIONS WEFT_HANDSHAKE_DELAYS=$<BOOL:${WEFT_HANDSHAKE_DELAYS}>)
 

@@ -12,9 +12,12 @@ class Bursts {
  public:
   /// This side has sent, when it had read up to `position`.
   void turn(std::uint64_t position) noexcept {
+    if (frames_ == 0) return;
     const std::uint64_t length = position - std::exchange(start_, position);
     expected_end_ = std::exchange(frames_, 0) >= least_frames ? position + length : 0;
   }
+
+  [[nodiscard]] bool under_way() const noexcept { return frames_ > 1; }
 
   void note_batch(unsigned frames, bool caught_up) noexcept {
     frames_ += frames;

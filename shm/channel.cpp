@@ -26,8 +26,6 @@ constexpr std::size_t least_streamed_bytes = 4096;
 /// How far ahead of a burst its lines are fetched: more than is written during one crossing.
 constexpr std::size_t write_ahead_bytes = 4096;
 
-constexpr unsigned looks_for_an_answer = 32;
-
 }  // namespace
 
 ShmChannel::ShmChannel(ShmPort& port, detail::Link& link, const detail::PeerFacts& peer)
@@ -58,24 +56,33 @@ bool ShmChannel::send(FrameHeader header, const void* payload) noexcept {
   if (holds_baton_ && size <= sizeof baton_->payload) {
     holds_baton_ = false;
     passed_baton_ = true;
-    eager_looks_ = looks_for_an_answer;
     sent_parity_ ^= parity_flag;
     Baton& baton = *baton_;
     const std::uint32_t turn = awaited_turn_ - 1;
-    baton.ring_offset = writer_.offset();
+    baton.ring_offset = static_cast<std::uint16_t>(writer_.offset());
     baton.header = header;
     detail::copy_short(baton.payload.data(), payload, size);
     baton.turn.store(turn, std::memory_order_release);
   } else {
-    const std::size_t bytes = record_bytes(size);
-    if (size > detail::short_copy_bytes || !writer_.fits(bytes)) [[unlikely]]
+    const std::size_t bytes = record_bytes(size, true);
+    if (size > detail::short_copy_bytes || !writer_.fits(bytes) || header.space() != sent_space_ ||
+        header.tag >> 32 != 0) [[unlikely]]
       return send_long(header, payload);
-    header.word |= sent_parity_;
-    detail::copy_short(writer_.payload(), payload, size);
-    writer_.publish(header, bytes);
+    std::byte* const record = writer_.next();
+    detail::copy_short(record + header_bytes(true), payload, size);
+    writer_.publish(record, static_cast<std::uint32_t>(header.word) | sent_parity_ | compact_flag | header.tag << 32,
+                    bytes);
   }
   announce();
   return true;
+}
+
+/// Publishes a full record, whose payload is in place.
+void ShmChannel::publish(FrameHeader header, std::size_t bytes) noexcept {
+  sent_space_ = header.space();
+  std::memcpy(writer_.next() + sizeof header.word, &header.tag, sizeof header.tag);
+  writer_.publish(writer_.next(), header.word | sent_parity_, bytes);
+  announce();
 }
 
 [[gnu::noinline]] bool ShmChannel::send_long(FrameHeader header, const void* payload) noexcept {
@@ -84,7 +91,6 @@ bool ShmChannel::send(FrameHeader header, const void* payload) noexcept {
     return writer_.fits(bytes) || writer_.make_room(bytes, sent_parity_);
   };
   const bool in_burst = writer_.position() != sent_until_;
-  header.word |= sent_parity_;
   if (size > (in_burst ? longest_burst_inline_bytes : longest_lone_inline_bytes)) {
     constexpr std::size_t bytes = record_bytes(sizeof(std::uint64_t));
     if (bulk_.must_wait(size) || !has_room(bytes)) return refuse();
@@ -92,10 +98,9 @@ bool ShmChannel::send(FrameHeader header, const void* payload) noexcept {
       std::byte* const block = port_.layout().pool.data() + *offset;
       const bool stream = size >= least_streamed_bytes && writer_.far();
       stream ? copy_past_caches(block, payload, size) : void(std::memcpy(block, payload, size));
-      std::memcpy(writer_.payload(), &*offset, sizeof *offset);
+      std::memcpy(writer_.next() + sizeof header, &*offset, sizeof *offset);
       header.word |= bulk_flag;
-      writer_.publish(header, bytes);
-      announce();
+      publish(header, bytes);
       if (in_burst && size < least_streamed_bytes) {
         for (std::size_t at = 0; at < size; at += 64) detail::prefetch_for_write(block + write_ahead_bytes + at);
       }
@@ -103,9 +108,8 @@ bool ShmChannel::send(FrameHeader header, const void* payload) noexcept {
     }
   }
   if (!has_room(record_bytes(size))) return refuse();
-  detail::copy_bytes(writer_.payload(), payload, size);
-  writer_.publish(header, record_bytes(size));
-  announce();
+  detail::copy_bytes(writer_.next() + sizeof header, payload, size);
+  publish(header, record_bytes(size));
   if (in_burst) writer_.prefetch(write_ahead_bytes, record_bytes(size));
   return true;
 }
@@ -138,7 +142,7 @@ bool ShmChannel::pull(const detail::Pull& pull) {
 
 void ShmChannel::drain() noexcept {
   // A ring holds only so many frames. A peer that is still writing must not keep this loop going.
-  for (std::size_t left = ring_bytes / sizeof(FrameHeader); left != 0 && has_frames() && receive() != 0;) --left;
+  for (std::size_t left = ring_bytes / record_bytes(0, true); left != 0 && has_frames() && receive() != 0;) --left;
 }
 
 bool ShmChannel::stop() noexcept {

@@ -6,6 +6,7 @@
 
 #include "core/transport/transport.hpp"
 #include "core/worker/receiving.hpp"
+#include "shm/baton_timing.hpp"
 #include "shm/bulk_pool.hpp"
 #include "shm/bursts.hpp"
 #include "shm/direct_copies.hpp"
@@ -36,15 +37,9 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
     return reader_.peek() != 0 || baton_->turn.load(std::memory_order_relaxed) == awaited_turn_;
   }
 
-  /// As `has_frames`, for a polling loop. The answer to a baton is awaited with one look at a time, each of which asks
-  /// for the line in order to write it. Looks that overlap take the line back before the peer has answered in it, and a
-  /// line that came only for reading must cross again before this side can answer. Either doubles the latency.
-  [[nodiscard]] bool look() noexcept {
-    if (eager_looks_ == 0) return has_frames();
-    --eager_looks_;
-    detail::stop_speculation();
-    detail::prefetch_for_write(baton_);
-    return has_frames();
+  /// Call before `has_frames` in a polling loop.
+  void choose_moment() noexcept {
+    if (passed_baton_) await_answer();
   }
 
   /// Delivers a bounded number of frames, and returns how many.
@@ -71,9 +66,12 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
 
   void announce() noexcept;
   bool send_long(FrameHeader header, const void* payload) noexcept;
+  void publish(FrameHeader header, std::size_t bytes) noexcept;
   bool refuse() noexcept;
 
   unsigned receive_ring() noexcept;
+  void await_answer() noexcept;
+  template <bool compact>
   unsigned receive_run(std::uint64_t word, unsigned most) noexcept;
   void turn_around() noexcept;
   void let_writer_get_ahead() const noexcept;
@@ -101,8 +99,10 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   detail::Link& link_;
 
   std::uint64_t sent_until_ = 0;  // Where this side's ring stood after the last batch that it received,
-  bool passed_baton_ = false;     // and whether it has passed the baton since.
-  unsigned eager_looks_ = 0;      // How many more looks expect the baton back. A peer that keeps it is not disturbed.
+  bool passed_baton_ = false;     // and whether it has passed the baton since that batch or the last poll.
+  std::uint32_t sent_space_ = 0;  // Of the last full record that this side wrote,
+  std::uint32_t seen_space_ = 0;  // and that it read.
+  BatonTiming timing_;
   Bursts bursts_;
 
   ShmPort& port_;

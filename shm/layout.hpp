@@ -34,6 +34,9 @@ inline constexpr auto skip_kind = FrameKind::first_private;
 /// Invites the sender to copy part of a large message. The tag is the send's number, and the payload an Invitation.
 inline constexpr auto invite_kind = static_cast<FrameKind>(static_cast<int>(skip_kind) + 1);
 
+/// The record has no tag word. Its tag is where the space would be, and its space is that of the last record with one.
+/// Four messages of 8 bytes then share a line.
+inline constexpr std::uint64_t compact_flag = 0x20;
 /// In place of the payload, the record has its offset in the sender's bulk pool.
 inline constexpr std::uint64_t bulk_flag = 0x40;
 /// Whether the sender had passed the baton an odd number of times. It keeps the ring from overtaking the baton.
@@ -44,7 +47,9 @@ inline constexpr std::uint64_t parity_flag = 0x80;
 struct alignas(separation_bytes) Baton {
   /// Counts the passes. Its release publishes the rest to the other side's poll. The leader holds the baton at first.
   std::atomic<std::uint32_t> turn;
-  std::uint32_t ring_offset;  ///< Where the sender's ring stood, so that the baton does not overtake the ring.
+  /// The low bits of the last turn that the new holder has seen, if it was waiting for it. A hint for BatonTiming.
+  std::atomic<std::uint16_t> noticed;
+  std::uint16_t ring_offset;  ///< Where the sender's ring stood, so that the baton does not overtake the ring.
   FrameHeader header;
   std::array<std::byte, 40> payload;
 };

@@ -56,7 +56,8 @@ void ShmPort::note_refusal(ShmChannel& channel) noexcept {
 bool ShmPort::poll() noexcept {
   bool moved = false;
   for (ShmChannel* channel : hot_) {
-    if (!channel->look()) continue;
+    channel->choose_moment();
+    if (!channel->has_frames()) continue;
     channel->standing.frames += channel->receive();
     moved = true;
   }

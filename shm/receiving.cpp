@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <type_traits>
 
 #include "core/worker/uplink.hpp"
 #include "shm/channel.hpp"
@@ -23,7 +24,7 @@ constexpr std::size_t most_prefetched_read_bytes = 1024;
 
 /// The lead that a far writer gets: about the time that it takes to write each line, and never so long that a user
 /// would miss it.
-constexpr std::chrono::nanoseconds lead_per_line{12};
+constexpr std::chrono::nanoseconds lead_per_line{16};
 constexpr std::chrono::nanoseconds longest_lead{1500};
 
 }  // namespace
@@ -37,7 +38,6 @@ constexpr std::chrono::nanoseconds longest_lead{1500};
   if (header.size() > sizeof baton_->payload) [[unlikely]]
     return corrupt();
   awaited_turn_ += 2;
-  eager_looks_ = 0;
   seen_parity_ ^= parity_flag;
   if (header.kind() == FrameKind::eager && detail::deliver_at_once(link_, header, baton_->payload.data())) [[likely]] {
     holds_baton_ = true;
@@ -49,8 +49,16 @@ constexpr std::chrono::nanoseconds longest_lead{1500};
   return hand_over(header, payload.data(), false);
 }
 
+void ShmChannel::await_answer() noexcept {
+  passed_baton_ = false;
+  // Beside a burst, asking for the baton's line only gets in the peer's way.
+  const bool lone = writer_.position() == sent_until_ && !bursts_.under_way();
+  bursts_.turn(reader_.position());
+  if (lone) timing_.await(*baton_, awaited_turn_, [this] { return reader_.peek() != 0; });
+}
+
 unsigned ShmChannel::receive() noexcept {
-  if (std::exchange(passed_baton_, false) || writer_.position() != sent_until_) turn_around();
+  if (writer_.position() != sent_until_) turn_around();
   unsigned frames = 0;
   if (baton_is_next()) {
     frames = 1;
@@ -66,10 +74,10 @@ unsigned ShmChannel::receive() noexcept {
 }
 
 /// The peer answers what this side has sent, so this side will soon send as much again.
-[[gnu::always_inline]] inline void ShmChannel::turn_around() noexcept {
+[[gnu::noinline]] void ShmChannel::turn_around() noexcept {
   bursts_.turn(reader_.position());
   if (const std::uint64_t sent = writer_.position() - sent_until_; sent >= least_burst_bytes)
-    writer_.prefetch(64, std::min<std::size_t>(sent, most_prefetched_write_bytes));
+    writer_.prefetch(0, std::min<std::size_t>(sent + 64, most_prefetched_write_bytes));
 }
 
 /// A reader that is on a far writer's heels takes each line from under it, and both then crawl.
@@ -96,8 +104,10 @@ void ShmChannel::release() noexcept {
   if (in_->far.load(std::memory_order_relaxed) != 0) let_writer_get_ahead();
   while (frames < frames_per_poll && long_frames < long_frames_per_poll) {
     const std::uint64_t word = reader_.peek();
-    if ((word & 0xff) == (static_cast<std::uint64_t>(FrameKind::eager) | seen_parity_)) [[likely]] {
-      if (const unsigned run = receive_run(word, frames_per_poll - frames); run != 0) [[likely]] {
+    if ((word & 0xff & ~compact_flag) == (static_cast<std::uint64_t>(FrameKind::eager) | seen_parity_)) [[likely]] {
+      const unsigned most = frames_per_poll - frames;
+      if (const unsigned run = word & compact_flag ? receive_run<true>(word, most) : receive_run<false>(word, most))
+          [[likely]] {
         frames += run;
         matched = true;
         continue;
@@ -117,24 +127,30 @@ void ShmChannel::release() noexcept {
   return frames;
 }
 
-/// Delivers the eager records that start with this same word, as long as each finds its receive. Returns how many did.
+/// Delivers the eager records that differ from this one only in tag and payload, as long as each finds its receive.
+/// Returns how many did.
+template <bool compact>
 [[gnu::noinline]] unsigned ShmChannel::receive_run(std::uint64_t word, unsigned most) noexcept {
-  detail::EagerRun run{link_, word};
-  const std::size_t bytes = record_bytes(run.size());
+  using Shape = std::conditional_t<compact, std::uint32_t, std::uint64_t>;
+  const auto shape = static_cast<Shape>(word);
+  if (!compact) seen_space_ = FrameHeader{.word = word}.space();
+  detail::EagerRun run{link_, shape | std::uint64_t{seen_space_} << 32};
+  const std::size_t bytes = record_bytes(run.size(), compact);
   std::byte* const first = reader_.next();
   const std::byte* const end =
       std::min<const std::byte*>(reader_.end() - std::min(bytes, ring_bytes), first + (most * bytes));
   std::byte* record = first;
   unsigned count = 0;
   const auto deliver_all = [&]() __attribute__((always_inline)) {
-    while (record < end && run.deliver(word_of(record, 1), record + sizeof(FrameHeader))) {
+    while (record < end && run.deliver(compact ? word >> 32 : word_of(record, 1), record + header_bytes(compact))) {
       ++count;
       record += bytes;
-      if (first_word(record).load(std::memory_order_acquire) != word) break;
+      word = first_word(record).load(std::memory_order_acquire);
+      if (static_cast<Shape>(word) != shape) break;
     }
   };
-  // Twice, so that the loop for the commonest sizes has no call in it.
-  if (run.size() - 8 <= 8) {  // NOLINT(bugprone-branch-clone)
+  // Twice, so that the loop for the commonest size has no choice of copy in it.
+  if (compact && run.size() == 8) {  // NOLINT(bugprone-branch-clone)
     deliver_all();
   } else {
     deliver_all();
@@ -150,12 +166,15 @@ void ShmChannel::release() noexcept {
     reader_.start_lap();
     return Delivery::taken;
   }
-  const bool bulk = word & bulk_flag;
+  const bool compact = word & compact_flag;
+  const bool bulk = !compact && (word & bulk_flag);
   std::byte* const record = reader_.next();
-  const std::size_t bytes = record_bytes(bulk ? sizeof(std::uint64_t) : header.size());
+  const std::size_t bytes = record_bytes(bulk ? sizeof(std::uint64_t) : header.size(), compact);
   if (header.size() > frame_limit_bytes || record + bytes >= reader_.end()) return corrupt();
-  header.tag = word_of(record, 1);
-  const std::byte* payload = record + sizeof(FrameHeader);
+  if (!compact) seen_space_ = header.space();
+  header = {.word = static_cast<std::uint32_t>(word) | std::uint64_t{seen_space_} << 32,
+            .tag = compact ? word >> 32 : word_of(record, 1)};
+  const std::byte* payload = record + header_bytes(compact);
   if (bulk) {
     const std::uint64_t offset = word_of(record, 2);
     if (offset > peer_port_->pool.size() - header.size()) return corrupt();

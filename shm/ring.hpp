@@ -16,15 +16,19 @@
 
 namespace weft::shm {
 
-constexpr std::size_t record_bytes(std::size_t payload_bytes) noexcept {
-  return (sizeof(FrameHeader) + payload_bytes + 7) & ~std::size_t{7};
+constexpr std::size_t header_bytes(bool compact) noexcept {
+  return compact ? sizeof(std::uint64_t) : sizeof(FrameHeader);
+}
+
+constexpr std::size_t record_bytes(std::size_t payload_bytes, bool compact = false) noexcept {
+  return (header_bytes(compact) + payload_bytes + 7) & ~std::size_t{7};
 }
 
 inline std::atomic_ref<std::uint64_t> first_word(std::byte* record) noexcept {
   return std::atomic_ref{*reinterpret_cast<std::uint64_t*>(record)};
 }
 
-/// A record's second word is its tag. The third is its payload, or that payload's offset in the bulk pool.
+/// A full record's second word is its tag. The third is its payload, or that payload's offset in the bulk pool.
 inline std::uint64_t word_of(const std::byte* record, std::size_t index) noexcept {
   std::uint64_t word = 0;
   std::memcpy(&word, record + (index * sizeof word), sizeof word);
@@ -55,15 +59,14 @@ class RingWriter {
     return fits(bytes);
   }
 
-  /// Where the next record's payload goes.
-  [[nodiscard]] std::byte* payload() const noexcept { return next_ + sizeof(FrameHeader); }
+  /// Where the next record goes.
+  [[nodiscard]] std::byte* next() const noexcept { return next_; }
 
-  /// Publishes the record, whose payload is in place. It must fit.
-  [[gnu::always_inline]] void publish(FrameHeader header, std::size_t bytes) noexcept {
-    std::byte* const record = std::exchange(next_, next_ + bytes);
-    std::memcpy(record + word_bytes, &header.tag, sizeof header.tag);
+  /// Publishes a record that fits, and is in place but for its first word.
+  [[gnu::always_inline]] void publish(std::byte* record, std::uint64_t word, std::size_t bytes) noexcept {
+    next_ = record + bytes;
     first_word(record + bytes).store(0, std::memory_order_relaxed);
-    first_word(record).store(header.word, std::memory_order_release);
+    first_word(record).store(word, std::memory_order_release);
   }
 
   [[nodiscard]] std::uint32_t offset() const noexcept { return static_cast<std::uint32_t>(next_ - lane_->ring.data()); }
