@@ -1,8 +1,13 @@
 #include "core/bootstrap/launcher.hpp"
 
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <array>
 #include <atomic>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <thread>
 
 #include "core/base/spelling.hpp"
 #include "core/bootstrap/pmi_client.hpp"
@@ -49,7 +54,20 @@ std::string choose_protocol(const std::string& setting) {
   return "none";
 }
 
+bool is_pipe_with_bytes(int descriptor) noexcept {
+  struct stat status{};
+  int unread = 0;
+  return ::fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode) && ::ioctl(descriptor, FIONREAD, &unread) == 0 &&
+         unread > 0;
+}
+
 }  // namespace
+
+void Launcher::let_output_drain() noexcept {
+  // The kernel has no event for an empty pipe.
+  for (int ms = 0; ms < 500 && (is_pipe_with_bytes(STDOUT_FILENO) || is_pipe_with_bytes(STDERR_FILENO)); ++ms)
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+}
 
 std::unique_ptr<Launcher> find_launcher(const Settings& settings) {
   const std::string protocol = choose_protocol(settings.launcher);

@@ -33,6 +33,9 @@ class Launcher {
  protected:
   /// How long an aborting rank leaves the launcher to end it. If it left first, it might be reported as having crashed.
   static constexpr std::chrono::milliseconds abort_patience{2000};
+
+  /// Gives the launcher a moment to read this rank's last words. Hydra drops what is unread when it hears of an abort.
+  static void let_output_drain() noexcept;
 };
 
 /// The launcher that the environment names, which serves a process once. With none, the process is a job of one, unless

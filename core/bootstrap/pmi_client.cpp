@@ -163,6 +163,7 @@ void PmiClient::finalize(Done done) {
 }
 
 void PmiClient::abort(int status) noexcept {
+  let_output_drain();
   std::array<char, 64> line{};
   fmt::format_to_n(line.data(), line.size() - 1, "cmd=abort exitcode={}\n", status);
   pollfd hang_up{.fd = socket_.get(), .events = POLLRDHUP, .revents = 0};

@@ -144,6 +144,7 @@ class PmixClient final : public Launcher {
 
   // The thread of calls may be in a fence, and a stuck launcher must not keep this rank alive.
   void abort(int status) noexcept override {
+    let_output_drain();
     try {
       std::thread{[status] { session->pmix.abort(status, "a rank has aborted the job", nullptr, 0); }}.detach();
       std::this_thread::sleep_for(abort_patience);

@@ -55,7 +55,7 @@ void Service::join(Job job) {
 void Service::tell_all(const Letter& letter) {
   std::shared_ptr<void> hold;
   if (letter.kind == Letter::Kind::part)
-    hold = {nullptr, [this, key = letter.peer](void*) { forward({.kind = Letter::Kind::parted, .peer = key}); }};
+    hold = {this, [this, key = letter.peer](void*) { forward({.kind = Letter::Kind::parted, .peer = key}); }};
   for (WorkerCore* worker : rounds_.workers()) {
     Letter copy{.kind = letter.kind, .peer = letter.peer, .error = letter.error, .hold = hold};
     copy.greeting.bytes = letter.greeting.bytes;
