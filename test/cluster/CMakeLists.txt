@@ -1,0 +1,34 @@
+option(WEFT_CLUSTER_TESTS "Register the tests that run on two hosts made of namespaces" OFF)
+if(NOT WEFT_CLUSTER_TESTS)
+  return()
+endif()
+
+add_executable(cluster_job job.cpp)
+target_link_libraries(cluster_job PRIVATE weft fmt::fmt)
+
+add_executable(cluster_test launchers_test.cpp network_test.cpp)
+target_link_libraries(cluster_test PRIVATE weft_test_command GTest::gmock_main)
+target_compile_definitions(cluster_test PRIVATE
+  CLUSTER_JOB="$<TARGET_FILE:cluster_job>" CLUSTER_RUN="${CMAKE_CURRENT_SOURCE_DIR}/run"
+  MPIEXEC="$<TARGET_FILE:mpiexec>" HANDSHAKE_DELAYS=$<BOOL:${WEFT_HANDSHAKE_DELAYS}>)
+# These tests spend their time in other processes, and optimising them would only slow the build.
+target_compile_options(cluster_test PRIVATE -O0)
+add_dependencies(cluster_test cluster_job mpiexec)
+
+set(run ${CMAKE_CURRENT_SOURCE_DIR}/run)
+weft_add_test(cluster.launchers COMMAND ${run} --slurm $<TARGET_FILE:cluster_test> --gtest_filter=-Network.*)
+weft_add_test(cluster.network COMMAND ${run} $<TARGET_FILE:cluster_test> --gtest_filter=Network.*)
+set(tests cluster.launchers cluster.network)
+set_tests_properties(${tests} PROPERTIES LABELS cluster)
+
+foreach(launcher hydra4 hydra5 prrte slurm_pmi2 slurm_pmix)
+  add_test(NAME cluster.launches.${launcher} CONFIGURATIONS soak
+    COMMAND ${run} --slurm $<TARGET_FILE:cluster_test> --gtest_filter=*.RepeatedLaunchesNeverHang/${launcher})
+  set_tests_properties(cluster.launches.${launcher} PROPERTIES LABELS soak TIMEOUT 1800 ENVIRONMENT CLUSTER_LAUNCHES=500
+    SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+  list(APPEND tests cluster.launches.${launcher})
+endforeach()
+
+if(NOT DEFINED ENV{CI})
+  set_tests_properties(${tests} PROPERTIES SKIP_RETURN_CODE 77)
+endif()
