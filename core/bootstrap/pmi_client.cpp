@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <cstdio>
 
 #include "core/base/delay.hpp"
 #include "core/bootstrap/process_mapping.hpp"
@@ -165,7 +166,7 @@ void PmiClient::finalize(Done done) {
 void PmiClient::abort(int status) noexcept {
   let_output_drain();
   std::array<char, 64> line{};
-  fmt::format_to_n(line.data(), line.size() - 1, "cmd=abort exitcode={}\n", status);
+  std::snprintf(line.data(), line.size(), "cmd=abort exitcode=%d\n", status);
   pollfd hang_up{.fd = socket_.get(), .events = POLLRDHUP, .revents = 0};
   if (write(line.data())) ::poll(&hang_up, 1, static_cast<int>(abort_patience.count()));
 }

@@ -149,10 +149,15 @@ std::vector<Address> order_for_dialling(std::vector<Address> peer, const std::ve
   };
   if (!std::ranges::all_of(peer, is_own))
     std::erase_if(peer, [&](const Address& address) { return is_own(address) && !address.is_loopback(); });
-  std::ranges::stable_partition(peer, [&](const Address& address) {
+  // Not stable_partition, which clang finds deprecated inside libstdc++ 12.
+  auto front = peer.begin();
+  const auto is_near = [&](const Address& address) {
     return std::ranges::any_of(
         own, [&](const Interface& here) { return !looks_private(here) && here.subnet.contains(address); });
-  });
+  };
+  for (auto next = front; next != peer.end(); ++next) {
+    if (is_near(*next)) std::rotate(front++, next, next + 1);
+  }
   return peer;
 }
 

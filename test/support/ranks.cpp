@@ -82,7 +82,6 @@ namespace {
 class ExitOnFailure final : public testing::EmptyTestEventListener {
   void OnTestPartResult(const testing::TestPartResult& result) override {
     if (!result.failed()) return;
-    testing::UnitTest::GetInstance()->listeners().default_result_printer()->OnTestPartResult(result);
     std::fflush(nullptr);
     ::_exit(1);
   }
