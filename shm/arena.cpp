@@ -52,7 +52,7 @@ void* Arena::allocate(std::size_t size) {
   if (best == free_by_size_.end()) throw std::bad_alloc{};
   const auto [room, offset] = *best;
   open_up_to(offset + size);
-  if (!reserve_pages(file_, offset, size)) {
+  if (!reserve_huge_pages(file_, mapping_, offset, size)) {
     return_free_pages();
     throw std::bad_alloc{};
   }

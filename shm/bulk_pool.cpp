@@ -24,13 +24,12 @@ void BulkPool::Share::leave(bool reader_gone) noexcept {
 }
 
 std::optional<std::size_t> BulkPool::take_block() noexcept {
+  reserved_ = reserved_ || reserve_huge_pages(file_, mapping_, offsetof(PortLayout, pool), sizeof(PortLayout::pool));
+  if (!reserved_) return std::nullopt;
   for (std::size_t tries = 0; tries < pool_blocks; ++tries) {
     const std::size_t index = hand_++ % pool_blocks;
     Block& block = blocks_[index];
     if (block.lost || (block.user && !block.user->ring_.passed(block.last_record_end))) continue;
-    block.reserved =
-        block.reserved || reserve_pages(file_, offsetof(PortLayout, pool) + (index * block_bytes), block_bytes);
-    if (!block.reserved) return std::nullopt;
     if (block.user && block.user->block_ == index) block.user->used_ = block_bytes;
     return index;
   }

@@ -43,19 +43,20 @@ class BulkPool {
     std::array<std::uint64_t, 24> ends_{};  // The last record of each of the latest blocks.
   };
 
-  explicit BulkPool(const Fd& file) noexcept : file_{file} {}
+  BulkPool(const Fd& file, const Mapping& mapping) noexcept : file_{file}, mapping_{mapping} {}
 
  private:
   struct Block {
     Share* user = nullptr;
     std::uint64_t last_record_end = 0;
-    bool reserved = false;
     bool lost = false;
   };
 
   [[nodiscard]] std::optional<std::size_t> take_block() noexcept;
 
   const Fd& file_;
+  const Mapping& mapping_;
+  bool reserved_ = false;
   std::size_t hand_ = 0;
   std::array<Block, pool_blocks> blocks_{};
 };

@@ -92,11 +92,11 @@ struct ChannelLayout {
 
 /// One worker's memory, which all its peers map.
 struct PortLayout {
+  /// Payloads too long for a ring. It comes first so that it can be one huge page, and gets its memory on first use.
+  std::array<std::byte, pool_blocks * block_bytes> pool;
   /// A bit for each parked channel that has something, and `asleep`. Every change is an atomic read-modify-write, so of
   /// a sender that sets its bit and a receiver that sets `asleep`, the second sees the first. It publishes the ring.
   alignas(separation_bytes) std::atomic<std::uint64_t> bell;
-  /// Payloads too long for a ring. A block's pages are reserved when it is first used.
-  alignas(4096) std::array<std::byte, pool_blocks * block_bytes> pool;
 
   static constexpr unsigned ready_bits = 63;
   static constexpr std::uint64_t asleep = std::uint64_t{1} << ready_bits;

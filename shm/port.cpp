@@ -25,9 +25,10 @@ ShmPort::ShmPort(Host host, const detail::Event& event)
       host_{host},
       event_{event},
       file_{make_segment("weft-port", sizeof(PortLayout))},
-      pool_{file_} {
-  if (!reserve_pages(file_, 0, offsetof(PortLayout, pool))) detail::fail_errno("reserving shared memory");
-  mapping_ = map_segment(file_, sizeof(PortLayout));
+      mapping_{map_segment(file_, sizeof(PortLayout))},
+      pool_{file_, *mapping_} {
+  if (!reserve_pages(file_, offsetof(PortLayout, bell), sizeof layout_->bell))
+    detail::fail_errno("reserving shared memory");
   layout_ = reinterpret_cast<PortLayout*>(mapping_->data());
 }
 

@@ -54,6 +54,16 @@ bool reserve_pages(const Fd& file, std::size_t offset, std::size_t size) noexcep
   return true;
 }
 
+bool reserve_huge_pages(const Fd& file, const Mapping& mapping, std::size_t offset, std::size_t size) noexcept {
+  using detail::huge_page_bytes;
+  // One page is enough for the kernel to build a huge one on, and it then has no others to copy.
+  for (std::size_t at = detail::round_up(offset, huge_page_bytes); at + huge_page_bytes <= offset + size;
+       at += huge_page_bytes) {
+    if (!reserve_pages(file, at, 1) || !mapping.use_huge_pages(at, huge_page_bytes)) break;
+  }
+  return reserve_pages(file, offset, size);
+}
+
 std::size_t segment_size(const Fd& file) { return static_cast<std::size_t>(inspect(file).st_size); }
 
 std::shared_ptr<Mapping> map_segment(const Fd& file, std::size_t size) {

@@ -20,6 +20,10 @@ Fd make_segment(const char* label, std::size_t size);
 /// Gives a range its pages now, so that a lack of memory is an error here and not a SIGBUS later.
 [[nodiscard]] bool reserve_pages(const Fd& file, std::size_t offset, std::size_t size) noexcept;
 
+/// The same for a range that is mapped, with huge pages for as much of it as the kernel can.
+[[nodiscard]] bool reserve_huge_pages(const Fd& file, const Mapping& mapping, std::size_t offset,
+                                      std::size_t size) noexcept;
+
 /// The size of a file that a peer sent. Throws unless it is sealed.
 std::size_t segment_size(const Fd& file);
 

@@ -9,6 +9,9 @@ namespace weft::detail {
 
 std::size_t page_bytes() noexcept;
 
+/// With pages of 4 KiB. Longer mappings start at a multiple of it.
+inline constexpr std::size_t huge_page_bytes = 2 << 20;
+
 constexpr std::size_t round_up(std::size_t value, std::size_t step) noexcept {
   return (value + step - 1) / step * step;
 }
@@ -33,6 +36,10 @@ class Mapping {
 
   /// Maps more of the file, perhaps at another address. Returns false if the kernel refuses.
   [[nodiscard]] bool grow(std::size_t size) noexcept;
+
+  /// Moves a range that has at least one page onto huge pages, which gives all of it memory. It spares page faults and
+  /// TLB misses. Returns false if the kernel cannot: before Linux 6.1, or with no huge page free.
+  [[nodiscard]] bool use_huge_pages(std::size_t offset, std::size_t size) const noexcept;
 
   /// Makes the first `size` bytes accessible. Returns false if the kernel refuses.
   [[nodiscard]] bool allow_access(std::size_t size) const noexcept;

@@ -12,7 +12,7 @@ class Gate;
 
 /// What a thread has learnt about whether spinning pays when cores are short.
 struct SpinHistory {
-  int misses = 0;  ///< Spins in a row that ended in giving way.
+  int misses = 0;  ///< Rises when a spin ends in giving way, and falls when one succeeds.
   int skips = 0;   ///< Waits that will give way at once, before spinning is tried again.
 };
 

@@ -1,7 +1,5 @@
 #include "core/wait/pacer.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -10,7 +8,9 @@ namespace {
 
 /// About two switches' worth: long enough for a partner that is running on another core to answer.
 constexpr int crowded_spins = 128;
-constexpr int tolerated_misses = 3;
+/// A spin in vain costs more than one that succeeds saves, so it counts for this many.
+constexpr int miss_weight = 2;
+constexpr int tolerated_misses = 6;
 constexpr int most_doublings = 7;
 
 constexpr int most_yields = 32;
@@ -42,12 +42,10 @@ Pacer::Step Pacer::decide_crowded() noexcept {
     --history_.skips;
   }
   if (std::exchange(trying_spin_, false)) {
-    history_.misses = std::min(history_.misses + 1, tolerated_misses + most_doublings);
+    history_.misses = std::min(history_.misses + miss_weight, tolerated_misses + most_doublings);
     if (history_.misses > tolerated_misses) history_.skips = 1 << (history_.misses - tolerated_misses);
   }
   return ++yields_ <= most_yields ? Step::yield : Step::sleep;
 }
-
-void Pacer::yield() noexcept { ::sched_yield(); }
 
 }  // namespace weft::detail

@@ -33,7 +33,9 @@ class Pacer {
 
   /// The wait is over.
   ~Pacer() {
-    if (trying_spin_) history_.misses = 0;
+    if (!trying_spin_ || history_.misses == 0) return;
+    // Threads of two processes that meet on two cores then run on together, so one success is worth much more to them.
+    history_.misses = ThreadRecord::awake.load(std::memory_order_relaxed) > 1 ? 0 : history_.misses - 1;
   }
 
   [[gnu::always_inline]] Step next() noexcept { return --free_spins_ >= 0 ? Step::spin : decide(); }
@@ -43,9 +45,6 @@ class Pacer {
     idle_since_ = never;
     yields_ = 0;
   }
-
-  /// Gives the core to another thread.
-  void yield() noexcept;
 
  private:
   Step decide() noexcept;

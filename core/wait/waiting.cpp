@@ -45,6 +45,15 @@ bool poll_other_workers(Workers own, ThreadRecord& me) noexcept {
   return moved;
 }
 
+/// Lets another thread have the core. If that may be one of this process, it can then take the workers with no heavy
+/// fence.
+void give_way(Workers workers, ThreadRecord& me) noexcept {
+  if (ThreadRecord::awake.load(std::memory_order_relaxed) > 1) {
+    for (WorkerCore* worker : workers) worker->gate.disown(me);
+  }
+  ::sched_yield();
+}
+
 /// Stands in as an operation's observer when several threads sleep for it.
 class Everyone final : public Observer {
   void finished(Operation& operation) noexcept override {
@@ -169,8 +178,7 @@ class Wait {
   [[gnu::noinline]] void take_step(Pacer::Step step) noexcept {
     if (poll_other_workers(workers_, me_)) return pacer_.restart();
     if (step == Pacer::Step::yield) {
-      for (WorkerCore* worker : workers_) worker->gate.disown(me_);
-      pacer_.yield();
+      give_way(workers_, me_);
       // Whoever polled meanwhile may have been on this core, and is then not polling now.
       if (polls_seen_) polls_seen_ = workers_.front()->polls.load(std::memory_order_relaxed);
     } else if (step == Pacer::Step::sleep) {
@@ -236,9 +244,7 @@ void test_was_idle(WorkerCore& worker) noexcept {
   ThreadRecord& me = ThreadRecord::current();
   if (++me.idle_tests % idle_tests_between_looks != 0 || !worker.running()) return;
   WorkerCore* const own = &worker;
-  if (poll_other_workers({&own, 1}, me) || !crowded(worker.commons)) return;
-  worker.gate.disown(me);
-  ::sched_yield();
+  if (!poll_other_workers({&own, 1}, me) && crowded(worker.commons)) give_way({&own, 1}, me);
 }
 
 }  // namespace weft::detail

@@ -139,7 +139,8 @@ class Bulk : public testing::Test {
   }
 
   Fd file = make_segment("test", sizeof(PortLayout));
-  BulkPool pool{file};
+  const Mapping mapping{file, sizeof(PortLayout)};
+  BulkPool pool{file, mapping};
   std::deque<User> users;
 };
 
