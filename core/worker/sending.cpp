@@ -29,7 +29,7 @@ bool push_pieces(Link& link, Operation& send, FrameKind kind, std::size_t until)
   Channel& channel = *link.channel;
   const bool in_place = kind == FrameKind::data && channel.in_place_bytes != 0;
   const std::size_t piece =
-      in_place ? channel.in_place_bytes : std::clamp(send.length / 8, channel.piece_bytes, channel.frame_limit);
+      in_place ? channel.in_place_bytes : std::clamp(send.length / 4, channel.piece_bytes, channel.frame_limit);
   const std::size_t before = send.moved;
   while (send.moved < until) {
     const std::size_t size = std::min(piece, send.length - send.moved);
