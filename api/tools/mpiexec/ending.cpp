@@ -13,6 +13,8 @@ using Weight = Verdict::Weight;
 
 // A rank's peers see its sockets close before its exit status exists, and longer before if a script wraps it.
 constexpr auto wait_for_true_cause = 100ms;
+// Some programs simply return from main on every rank.
+constexpr auto wait_for_fellow_leavers = 1s;
 // For helpers that finish just after their rank, like the reader in `program > >(gzip)`.
 constexpr auto wait_for_helpers = 500ms;
 constexpr auto grace_after_failure = 1s;
@@ -29,8 +31,8 @@ void Ending::blame(Verdict verdict, Time now) {
   if (!verdict_ || weight > verdict_->weight) verdict_ = std::move(verdict);
   if (weight >= Weight::exit) {
     enter(Phase::listening, now, weight == Weight::launcher ? 0ms : recheck_interval);
-  } else if (weight != Weight::late_exit && phase_ == Phase::running) {
-    enter(Phase::listening, now, wait_for_true_cause);
+  } else if (weight != Weight::late_exit) {
+    enter(Phase::listening, now, weight == Weight::unfinalized ? wait_for_fellow_leavers : wait_for_true_cause);
   }
 }
 
@@ -41,6 +43,7 @@ void Ending::interrupt(Verdict verdict, int signal, Time now) {
 }
 
 void Ending::ranks_have_ended(Time now) {
+  if (phase_ == Phase::listening && verdict_ && verdict_->weight == Weight::unfinalized) verdict_->status = 0;
   if (phase_ == Phase::running) enter(Phase::listening, now, wait_for_helpers);
 }
 

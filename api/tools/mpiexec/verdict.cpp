@@ -23,6 +23,7 @@ std::optional<Verdict> judge_exit(RankId id, const std::string& program, int wai
   if (status == 0 && stage != Stage::initialized) return std::nullopt;
   std::string message = fmt::format("{} exited with status {}", who, status);
   if (stage == Stage::initialized) message += " without finalizing (MPI_Finalize)";
+  if (status == 0) return Verdict{Weight::unfinalized, status_failure, std::move(message)};
   if (const int signal = status - status_signal_base; signal > 0 && signal <= SIGSYS) {
     message += ", which is how a shell reports " + describe_signal(signal);
   }

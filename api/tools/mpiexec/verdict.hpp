@@ -12,9 +12,10 @@ namespace weft::mpiexec {
 struct Verdict {
   /// Ascending.
   enum class Weight {
-    desertion,  ///< The rank's exit status, if it comes, says more.
-    late_exit,  ///< A non-zero status after finalizing, which harms no other rank.
-    abort,      ///< Often only a report of another rank's death.
+    unfinalized,  ///< Status 0 with no finalize. It fails the job only if other ranks go on for long without it.
+    desertion,    ///< The rank's exit status, if it comes, says more.
+    late_exit,    ///< A non-zero status after finalizing, which harms no other rank.
+    abort,        ///< Often only a report of another rank's death.
     exit,
     signal,
     launcher,  ///< The user, the time limit or the launcher itself ended the job.

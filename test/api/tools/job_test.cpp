@@ -18,6 +18,12 @@ TEST(Failure, ExitWithoutFinalizeIsOne) {
   expect_failure(launch({"-n", "2", client, "init", "barrier", "1=exit:0", "pause"}), 1, "without finalizing");
 }
 
+TEST(Failure, AllRanksExitingWithoutFinalizeIsOnlyAWarning) {
+  const auto result = launch({"-n", "2", client, "init", "barrier", "exit:0"});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.err, testing::HasSubstr("without finalizing"));
+}
+
 TEST(Failure, AfterFinalizeLetsTheOthersFinish) {
   const Scratch scratch;
   const std::string gone = scratch.fifo("gone");
