@@ -17,9 +17,9 @@ struct Ring {
     if (!writer.fits(bytes) && !writer.make_room(bytes, 0)) return false;
     // Every word of the payload, and the tag, would pass for the start of a record.
     const std::uint64_t word = FrameHeader::make(FrameKind::eager, ++serial, 0, size).word;
-    const std::vector<std::uint64_t> payload((size / 8) + 1, word);
-    std::memcpy(writer.payload(), payload.data(), size);
-    writer.publish({word, word}, bytes);
+    const std::vector<std::uint64_t> payload((size / 8) + 2, word);
+    std::memcpy(writer.next() + sizeof word, payload.data(), sizeof word + size);
+    writer.publish(writer.next(), word, bytes);
     unread.push_back(word);
     return true;
   }
