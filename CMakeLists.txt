@@ -18,6 +18,7 @@ pkg_check_modules(liburing REQUIRED IMPORTED_TARGET liburing>=2.3)
 
 add_subdirectory(core)
 add_subdirectory(shm)
+add_subdirectory(ib)
 add_subdirectory(net)
 add_subdirectory(api)
 if(WEFT_BENCHMARKS)

@@ -94,6 +94,7 @@ bool Arena::deallocate(void* memory) {
   // A forked child's destructors free what it never inherited.
   if (entry == allocated_.end()) return parents_ && parents_->locate(memory);
   auto [offset, size] = *entry;
+  for (Watcher* watcher : watchers_) watcher->freeing({mapping_.data() + offset, size});
   std::size_t start = offset;
   allocated_.erase(entry);
   freed_bytes_ += size;
@@ -110,6 +111,27 @@ bool Arena::deallocate(void* memory) {
   add_free(start, size);
   if (freed_bytes_ > most_kept_bytes) return_free_pages();
   return true;
+}
+
+std::span<const std::byte> Arena::containing(std::span<const std::byte> buffer) noexcept {
+  const auto place = locate(buffer.data(), buffer.size());
+  if (!place) return {};
+  const std::lock_guard lock{mutex_};
+  const auto after = allocated_.upper_bound(*place);
+  if (after == allocated_.begin()) return {};
+  const auto [offset, size] = *std::prev(after);
+  if (*place + buffer.size() > offset + size) return {};
+  return {mapping_.data() + offset, size};
+}
+
+void Arena::watch(Watcher& watcher) {
+  const std::lock_guard lock{mutex_};
+  watchers_.push_back(&watcher);
+}
+
+void Arena::unwatch(Watcher& watcher) noexcept {
+  const std::lock_guard lock{mutex_};
+  std::erase(watchers_, &watcher);
 }
 
 void Arena::add_free(std::size_t offset, std::size_t size) {

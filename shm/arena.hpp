@@ -6,14 +6,15 @@
 #include <mutex>
 #include <optional>
 #include <set>
-#include <unordered_map>
+#include <vector>
 
+#include "core/transport/allocations.hpp"
 #include "shm/segment.hpp"
 
 namespace weft::shm {
 
 /// The process's shared allocations: one sparse file, which every peer on the host can map. Any thread may call.
-class Arena {
+class Arena final : public detail::Allocations {
  public:
   /// The one of this process. A forked child gets a new one.
   static Arena& instance();
@@ -35,6 +36,10 @@ class Arena {
 
   [[nodiscard]] const Fd& file() const noexcept { return file_; }
 
+  [[nodiscard]] std::span<const std::byte> containing(std::span<const std::byte> buffer) noexcept override;
+  void watch(Watcher& watcher) override;
+  void unwatch(Watcher& watcher) noexcept override;
+
  private:
   explicit Arena(Arena* parents);
 
@@ -54,7 +59,8 @@ class Arena {
   std::atomic<std::size_t> accessible_{0};
   std::map<std::size_t, std::size_t> free_by_offset_;
   std::set<std::pair<std::size_t, std::size_t>> free_by_size_;
-  std::unordered_map<std::size_t, std::size_t> allocated_;
+  std::map<std::size_t, std::size_t> allocated_;
+  std::vector<Watcher*> watchers_;
   std::size_t freed_bytes_ = 0;  // An estimate of the free bytes that still have pages.
 };
 

@@ -48,13 +48,15 @@ std::unique_lock<std::recursive_mutex> exclude_fork() { return std::unique_lock{
 
 unsigned fork_generation() noexcept { return generation; }
 
-Fd::Fd(int number) : number_{number}, generation_{generation} {
+void close_in_children(int number, bool close) {
   const auto lock = exclude_fork();
   auto& open = registry().open;
   const auto index = static_cast<std::size_t>(number);
   if (index >= open.size()) open.resize(index + 1);
-  open[index] = true;
+  open[index] = close;
 }
+
+Fd::Fd(int number) : number_{number}, generation_{generation} { close_in_children(number, true); }
 
 Fd::~Fd() {
   if (number_ < 0 || generation_ != generation) return;

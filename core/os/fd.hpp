@@ -13,6 +13,9 @@ namespace weft::detail {
 /// Changes in a forked child, where Weft's threads, descriptors and mappings are gone.
 unsigned fork_generation() noexcept;
 
+/// Says whether a forked child closes a descriptor. For those that a library owns: an `Fd` sees to it itself.
+void close_in_children(int number, bool close);
+
 /// Owns a descriptor. A forked child closes it at once, because an inherited socket would hide the parent's death.
 class Fd {
  public:

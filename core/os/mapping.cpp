@@ -43,8 +43,8 @@ std::size_t page_bytes() noexcept { return static_cast<std::size_t>(::sysconf(_S
 Mapping::Mapping(const Fd& file, std::size_t size, Access access) : generation_{fork_generation()} {
   const auto lock = exclude_fork();
   void* start = map_aligned(size, [&](void* place) {
-    return ::mmap(place, size, access == Access::later ? PROT_NONE : PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                  file.get(), 0);
+    return ::mmap(place, size, access == Access::later ? PROT_NONE : PROT_READ | PROT_WRITE,
+                  (file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS) | MAP_FIXED, file.get(), 0);
   });
   if (start == MAP_FAILED) fail_errno("mapping shared memory");
   ::madvise(start, size, MADV_DONTFORK);

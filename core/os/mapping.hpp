@@ -27,6 +27,8 @@ class Mapping {
 
   Mapping() noexcept = default;
   Mapping(const Fd& file, std::size_t size, Access access = Access::now);
+  /// Zeroed memory of this process's own, with no file.
+  explicit Mapping(std::size_t size) : Mapping{Fd{}, size} {}
   Mapping(Mapping&& other) noexcept { swap(other); }
   Mapping& operator=(Mapping&& other) noexcept {
     Mapping{std::move(other)}.swap(*this);

@@ -166,6 +166,17 @@ void reply(Link& link, Greeting greeting) {
   post(link, Letter::Kind::greet, transport_name(link), std::move(greeting));
 }
 
+void decline(Link& link, std::string_view why) noexcept {
+  post(link, Letter::Kind::refuse, transport_name(link), text(why));
+  link.worker.mailbox.post({.kind = Letter::Kind::refuse,
+                            .peer = link.peer,
+                            .worker = link.worker.index,
+                            .remote_worker = link.remote_worker,
+                            .facts = link.facts,
+                            .transport = std::string{transport_name(link)},
+                            .greeting = text(why)});
+}
+
 void opened(Link& link) noexcept {
   delay_point();
   if (link.state != State::greeting) return;

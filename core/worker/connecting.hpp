@@ -18,6 +18,10 @@ void read_letter(WorkerCore& worker, Letter& letter) noexcept;
 /// Sends the other side the next step of the channel's handshake.
 void reply(Link& link, Greeting greeting);
 
+/// Fails a handshake from outside `greet`. Both sides drop their channel in a later poll, and the next transport is
+/// tried.
+void decline(Link& link, std::string_view why) noexcept;
+
 /// The channel is ready to carry frames.
 void opened(Link& link) noexcept;
 

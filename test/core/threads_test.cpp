@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 class Threads : public testing::TestWithParam<std::string_view> {
  protected:
   static void run(int ranks, const std::function<void(const Context&)>& body) {
-    Settings settings;
+    Settings settings = Settings::from_environment();
     if (GetParam() == "no_spin") settings.spin_us = 0;
     settings.membarrier = GetParam() != "no_membarrier";
     run_cluster(ranks, settings, body);

@@ -20,6 +20,10 @@
   X(bool, membarrier, true, "Use membarrier to spare lone threads and busy rings their fences")                       \
   X(std::size_t, late_peer_warning_s, 30, "Warn when a live peer has not answered a handshake for so long; 0: never") \
   X(std::size_t, link_timeout_s, 30, "Fail a peer whose host has not answered on the network for so long; 0: never")  \
+  X(std::string, ib_device, "", "The RDMA ports to choose from, as DEVICE[:PORT[:GID]] with commas; empty: all")      \
+  X(std::size_t, ib_timeout_ms, 8000, "How long verbs retries an unacknowledged packet before the peer fails")        \
+  X(std::size_t, ib_service_level, 0, "The InfiniBand service level of verbs traffic")                                \
+  X(std::size_t, ib_traffic_class, 0, "The traffic class of routed verbs traffic: on RoCE, four times the DSCP")      \
   X(std::size_t, delay_seed, 0, "Seeds random delays at each handshake step, in a build that has them; 0: none")
 
 namespace weft {

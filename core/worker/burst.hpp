@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/clock.hpp"
+#include "core/worker/uplink.hpp"
+
+namespace weft::detail {
+
+/// Tells a burst of nonblocking sends on one channel from a lone one. The channel refuses the messages of a burst, all
+/// but the first; the core keeps them, and offers them again together when anybody waits or tests. `polls` is any
+/// number that changes with each poll of the port.
+class Burst {
+ public:
+  /// Whether to refuse a short message that comes outside a poll.
+  [[nodiscard]] bool withholds(Link& link, std::uint64_t polls) noexcept {
+    if (polls_ != polls) return false;
+    if (!bursting_ && std::chrono::steady_clock::now() - sent_at_ < gap) {
+      bursting_ = true;
+      note_withheld(link);
+    }
+    return bursting_;
+  }
+
+  /// One that was not withheld has left.
+  void sent_alone(std::uint64_t polls) noexcept {
+    polls_ = polls;
+    sent_at_ = std::chrono::steady_clock::now();
+    bursting_ = false;
+  }
+
+ private:
+  /// A sender that pauses for longer is computing between its messages, and may go on to do so for long.
+  static constexpr Duration gap = std::chrono::microseconds{5};
+
+  std::uint64_t polls_ = ~std::uint64_t{0};
+  Time sent_at_;
+  bool bursting_ = false;
+};
+
+}  // namespace weft::detail

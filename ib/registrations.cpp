@@ -1,0 +1,78 @@
+#include "ib/registrations.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/os/mapping.hpp"
+
+namespace weft::ib {
+namespace {
+
+/// A huge allocation is registered in windows, so that a short message does not wait for all of it to be pinned.
+constexpr std::size_t window_bytes = 64 << 20;
+
+/// What all workers keep locked. It publishes nothing.
+std::atomic<std::size_t> kept_bytes{0};
+
+std::span<const std::byte> window_around(std::span<const std::byte> buffer, std::span<const std::byte> allocation) {
+  const auto offset = static_cast<std::size_t>(buffer.data() - allocation.data());
+  const std::size_t start = offset / window_bytes * window_bytes;
+  return allocation.subspan(
+      start, std::min(detail::round_up(offset + buffer.size(), window_bytes), allocation.size()) - start);
+}
+
+}  // namespace
+
+Registrations::Registrations(const Device& device, detail::Allocations& allocations)
+    : device_{device}, allocations_{allocations} {
+  allocations.watch(*this);
+}
+
+Registrations::~Registrations() {
+  allocations_.unwatch(*this);
+  for (const auto& [allocation, region] : kept_) kept_bytes.fetch_sub(region->length, std::memory_order_relaxed);
+}
+
+const ibv_mr* Registrations::find_kept(std::span<const std::byte> buffer) {
+  const std::lock_guard lock{mutex_};
+  const auto after = kept_.upper_bound(buffer.data());
+  if (after == kept_.begin()) return nullptr;
+  for (auto next = kept_.lower_bound(std::prev(after)->first); next != after; ++next) {
+    const ibv_mr& region = *next->second;
+    const auto offset = reinterpret_cast<std::uintptr_t>(buffer.data()) - reinterpret_cast<std::uintptr_t>(region.addr);
+    if (offset < region.length && buffer.size() <= region.length - offset) return &region;
+  }
+  return nullptr;
+}
+
+const ibv_mr* Registrations::find(std::span<const std::byte> buffer) {
+  if (const ibv_mr* kept = find_kept(buffer)) return kept;
+  const auto allocation = allocations_.containing(buffer);
+  if (allocation.empty()) return nullptr;
+  const auto window = window_around(buffer, allocation);
+  // Nothing is evicted, so half of the limit is left to queues and to single transfers.
+  const bool fits =
+      kept_bytes.fetch_add(window.size(), std::memory_order_relaxed) + window.size() <= lockable_bytes() / 2;
+  auto region = fits ? device_.try_register(window, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ) : nullptr;
+  if (!region) {
+    kept_bytes.fetch_sub(window.size(), std::memory_order_relaxed);
+    return nullptr;
+  }
+  ++made;
+  const std::lock_guard lock{mutex_};
+  return kept_.emplace(allocation.data(), std::move(region))->second.get();
+}
+
+Owned<ibv_mr> Registrations::borrow(std::span<const std::byte> buffer, unsigned access) noexcept {
+  auto region = device_.fork_safe ? device_.try_register(buffer, access) : nullptr;
+  made += region != nullptr;
+  return region;
+}
+
+void Registrations::freeing(std::span<const std::byte> allocation) noexcept {
+  const std::lock_guard lock{mutex_};
+  while (const auto entry = kept_.extract(allocation.data()))
+    kept_bytes.fetch_sub(entry.mapped()->length, std::memory_order_relaxed);
+}
+
+}  // namespace weft::ib

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <span>
+
+#include "core/transport/allocations.hpp"
+#include "ib/device.hpp"
+
+namespace weft::ib {
+
+/// Registering other memory than the allocator's, and undoing it, costs more than copying less than this.
+inline constexpr std::size_t least_registered_bytes = 256 << 10;
+
+/// One worker's lasting registrations. They are only of the allocator's memory, as nobody says when other memory is
+/// unmapped, and each ends when its allocation is freed.
+class Registrations final : detail::Allocations::Watcher {
+ public:
+  Registrations(const Device& device, detail::Allocations& allocations);
+  Registrations(const Registrations&) = delete;
+  ~Registrations();
+
+  /// A region that covers `buffer` until that is freed, for local writes and remote reads. Null if it is other memory,
+  /// or cannot be kept locked.
+  [[nodiscard]] const ibv_mr* find(std::span<const std::byte> buffer);
+
+  /// A region of exactly `buffer`, for one transfer. Null if the bytes had better be copied.
+  [[nodiscard]] Owned<ibv_mr> borrow(std::span<const std::byte> buffer, unsigned access) noexcept;
+
+  std::uint64_t made = 0;
+
+ private:
+  void freeing(std::span<const std::byte> allocation) noexcept override;
+  [[nodiscard]] const ibv_mr* find_kept(std::span<const std::byte> buffer);
+
+  const Device& device_;
+  detail::Allocations& allocations_;
+  std::mutex mutex_;  // Only a thread that frees ever competes with the worker for it.
+  std::multimap<const std::byte*, Owned<ibv_mr>> kept_;  // By the start of their allocation.
+};
+
+}  // namespace weft::ib
