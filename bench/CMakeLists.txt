@@ -4,17 +4,16 @@ add_library(weft_bench_harness OBJECT harness/distance.c harness/parse.c harness
 target_compile_definitions(weft_bench_harness PUBLIC _GNU_SOURCE)
 target_link_libraries(weft_bench_harness PUBLIC Threads::Threads)
 
-add_executable(weft-floors floors/copies.c floors/main.c floors/pair.c floors/rings.c floors/tcp.c)
+add_executable(weft-floors
+  floors/copies.c floors/crowd.c floors/main.c floors/pair.c floors/pipeline.c floors/rings.c floors/tcp.c)
 target_link_libraries(weft-floors PRIVATE weft_bench_harness weft_bench_payload)
 
-if(TARGET mpi_abi)
 add_library(weft_bench_mpi OBJECT
   mpi/behaviour.c mpi/collectives.c mpi/lanes.c mpi/main.c mpi/mpi_team.c mpi/point_to_point.c mpi/spawn.c)
 target_link_libraries(weft_bench_mpi PUBLIC weft_bench_harness mpi_abi)
 
 add_executable(weft-workloads)
 target_link_libraries(weft-workloads PRIVATE weft_bench_mpi weft_bench_harness weft_bench_payload)
-endif()
 
 add_subdirectory(compare)
 add_subdirectory(suite)

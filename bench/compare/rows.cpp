@@ -12,7 +12,7 @@ const std::vector<Row>& target_rows() {
   static const std::vector<Row> rows{
       {"shm/latency/8", "latency:size=8", 1.4, {}, "shared_line"},
       {"shm/latency/1K", "latency:size=1K", 1.2},
-      {"shm/latency/64K/touched", "latency:size=64K,touch=1", 1.2},
+      {"shm/latency/64K/touched", "latency:size=64K,touch=1", 1.2, {}, "pipeline"},
       {"shm/rate/8", "rate:size=8", 3, {}, "ring_rate"},
       {"shm/rate/256", "rate:size=256", 2},
       {"shm/rate/4K", "rate:size=4K", 1.2},
@@ -20,7 +20,7 @@ const std::vector<Row>& target_rows() {
       {"shm/bandwidth/16M", "bandwidth:size=16M", 1.5},
       {"shm/bandwidth/1M/alloc_mem", "bandwidth:size=1M,alloc_mem=1", 2, {}, "mapped"},
       {"shm/reverse/4096", "reverse:window=4096", 2},
-      {"shm/ring/8/ranks:8", "ring:size=8", 2, eight},
+      {"shm/ring/8/ranks:8", "ring:size=8", 2, eight, "yield_ring"},
 
       {.name = "threads/rate/8", .workload = "rate:size=8", .target = 3, .mode{.threads = 1}, .baseline = "shm/rate/8"},
       {"threads/rate/8/threads:4", "rate:size=8,threads=4", 5, {.threads = 4}},

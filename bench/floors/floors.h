@@ -10,6 +10,8 @@ Sample two_rings(const Parameters* parameters);
 Sample ring_rate(const Parameters* parameters);
 Sample attached_copy(const Parameters* parameters);
 Sample mapped_copy(const Parameters* parameters);
+Sample pipeline(const Parameters* parameters);
+Sample yield_ring(const Parameters* parameters);
 Sample tcp_latency(const Parameters* parameters);
 Sample tcp_rate(const Parameters* parameters);
 

@@ -5,9 +5,7 @@ target_compile_definitions(bench_test PRIVATE
   WEFT_BIN="${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR}/" WEFT_TEST_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/")
 add_dependencies(bench_test mpiexec weft-compare weft-floors)
 
-if(TARGET mpi_abi)
 add_executable(corrupting_workloads corrupting_send.c)
 target_link_libraries(corrupting_workloads PRIVATE weft_bench_mpi weft_bench_harness weft_bench_payload)
 add_dependencies(bench_test corrupting_workloads weft-bench weft-workloads)
 weft_add_test(bench COMMAND bench_test)
-endif()
