@@ -20,6 +20,8 @@ class Bursts {
   [[nodiscard]] bool under_way() const noexcept { return frames_ > 1; }
 
   void note_batch(unsigned frames, bool caught_up) noexcept {
+    // A true stream fills the time that its reader holds back. Anything slower must count up again.
+    if (streaming_ && frames_ >= endless_frames && frames < least_frames) frames_ = least_frames;
     frames_ += frames;
     streaming_ = frames > 1;
     caught_up_ = caught_up;

@@ -54,7 +54,8 @@ void ShmChannel::await_answer() noexcept {
   // Beside a burst, asking for the baton's line only gets in the peer's way.
   const bool lone = writer_.position() == sent_until_ && !bursts_.under_way();
   bursts_.turn(reader_.position());
-  if (lone) timing_.await(*baton_, awaited_turn_, [this] { return reader_.peek() != 0; });
+  if (lone && link_.worker.commons.core_share >= 1)
+    timing_.await(*baton_, awaited_turn_, [this] { return reader_.peek() != 0; });
 }
 
 unsigned ShmChannel::receive() noexcept {
@@ -83,7 +84,8 @@ unsigned ShmChannel::receive() noexcept {
 /// A reader that is on a far writer's heels takes each line from under it, and both then crawl.
 void ShmChannel::let_writer_get_ahead() const noexcept {
   const std::size_t bytes = bursts_.being_written(reader_.position());
-  if (bytes < least_burst_bytes) return;
+  // With more ranks than cores, the writer has most likely stopped long ago.
+  if (bytes < least_burst_bytes || link_.worker.commons.core_share < 1) return;
   const auto until =
       std::chrono::steady_clock::now() + std::min(lead_per_line * static_cast<std::int64_t>(bytes / 64), longest_lead);
   while (std::chrono::steady_clock::now() < until) detail::cpu_relax();
