@@ -29,7 +29,7 @@ template <WireRecord T>
 std::optional<T> take(std::string_view& bytes) noexcept {
   if (bytes.size() < sizeof(T)) return std::nullopt;
   T record;
-  std::memcpy(&record, bytes.data(), sizeof record);
+  std::memcpy(&record, bytes.data(), sizeof record);  // NOLINT(bugprone-suspicious-stringview-data-usage): sized
   bytes.remove_prefix(sizeof record);
   return record;
 }

@@ -121,7 +121,7 @@ bool InterfaceFilter::admits(const Interface& interface) const noexcept {
   return admitted;
 }
 
-std::vector<Address> InterfaceFilter::choose(std::vector<Interface> interfaces) const {
+std::vector<Address> InterfaceFilter::choose(const std::vector<Interface>& interfaces) const {
   // An interface's further addresses of one family come after all first ones, as a long list is cut short.
   using Merit = std::tuple<bool, int, long>;
   std::multimap<Merit, Address> ranked;

@@ -38,7 +38,7 @@ class InterfaceFilter {
 
   /// The addresses to advertise, the most promising first. Loopback is among them only if it is asked for. Throws
   /// `bad_setting` if a filter leaves nothing.
-  [[nodiscard]] std::vector<Address> choose(std::vector<Interface> interfaces) const;
+  [[nodiscard]] std::vector<Address> choose(const std::vector<Interface>& interfaces) const;
 
  private:
   struct Rule {
