@@ -90,6 +90,11 @@ TEST(Cost, ABurstIsOnePost) {
     // Stepping is too slow to pass for a burst, so one is under way before it starts.
     Request opener;
     while (end.first && opener.done()) opener = end.peer.send({}, Tag{2});
+    opener.cancel();
+    end.rank.meet();
+    while (!end.first && end.worker.try_claim(Tag{2})) {
+    }
+    end.rank.meet();
     if (end.first) costs.add(end, burst);
     end.rank.meet();
     if (!end.first) costs.add(end, burst);
