@@ -77,6 +77,7 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   void let_writer_get_ahead() const noexcept;
   void release() noexcept;
   [[nodiscard]] bool baton_is_next() const noexcept;
+  [[nodiscard]] bool baton_is_astray() const noexcept;
   detail::Delivery receive_record(std::uint64_t word, bool may_defer) noexcept;
   detail::Delivery receive_baton() noexcept;
   detail::Delivery hand_over(FrameHeader header, const std::byte* payload, bool may_defer) noexcept;

@@ -33,6 +33,12 @@ constexpr std::chrono::nanoseconds longest_lead{1500};
   return baton_->turn.load(std::memory_order_acquire) == awaited_turn_ && baton_->ring_offset == reader_.offset();
 }
 
+/// Whether the baton waits for records that are not there. The acquire would show all that were written before it.
+[[gnu::noinline]] bool ShmChannel::baton_is_astray() const noexcept {
+  return baton_->turn.load(std::memory_order_acquire) == awaited_turn_ && baton_->ring_offset != reader_.offset() &&
+         reader_.peek() == 0;
+}
+
 [[gnu::always_inline]] inline Delivery ShmChannel::receive_baton() noexcept {
   const FrameHeader header = baton_->header;
   if (header.size() > sizeof baton_->payload) [[unlikely]]
@@ -124,6 +130,8 @@ void ShmChannel::release() noexcept {
     ++frames;
     if (word & bulk_flag) ++long_frames;
   }
+  if (frames == 0 && baton_is_astray()) [[unlikely]]
+    corrupt();
   bursts_.note_batch(frames, caught_up);
   if (reader_.owes_room()) release();
   return frames;
@@ -165,6 +173,7 @@ template <bool compact>
 [[gnu::noinline]] Delivery ShmChannel::receive_record(std::uint64_t word, bool may_defer) noexcept {
   FrameHeader header{.word = word};
   if (header.kind() == skip_kind) {
+    if (reader_.offset() == 0) return corrupt();  // It would lead back to itself.
     reader_.start_lap();
     return Delivery::taken;
   }
