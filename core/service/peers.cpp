@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/crc.hpp>
+#include <set>
 
 #include "core/base/delay.hpp"
 #include "core/base/wire.hpp"
@@ -40,7 +41,9 @@ void drop_link(Reactor& reactor, std::unique_ptr<ControlLink> link) {
 struct Peers::Peer {
   enum class State : std::uint8_t { unknown, looking_up, dialling, up, parted, gone };
 
-  Peer(PeerKey name, Reactor& reactor) : key{name}, lateness{reactor} {}
+  Peer(PeerKey number, Reactor& reactor) : key{number}, lateness{reactor} {}
+
+  [[nodiscard]] std::string name() const { return guest ? guest->name : fmt::format("rank {}", key); }
 
   const PeerKey key;
   State state = State::unknown;
@@ -52,6 +55,10 @@ struct Peers::Peer {
   std::unique_ptr<ControlLink> link;
   std::unique_ptr<ControlLink> rival;  // Its own dial, which loses to this side's unless that fails.
   std::vector<Letter> waiting;
+  // The channels, by this side's worker and the peer's, in whose handshake it has yet to take a step, and has taken
+  // one.
+  std::set<std::pair<int, int>> unanswered;
+  std::set<std::pair<int, int>> answered;
   Reactor::Timer lateness;
   Errc error{};
   std::string reason;
@@ -99,14 +106,33 @@ void Peers::forward(Letter letter) {
   if (to.state == Peer::State::unknown) contact(to);
 }
 
+void Peers::await_answer(Peer& peer) {
+  if (late_warning_ == Duration{0} || peer.parting) return;
+  peer.lateness.start(late_warning_, [this, &peer] {
+    warn(fmt::format("rank {} has waited {} s for {} to answer, and goes on waiting: is it stopped?", job_.rank,
+                     std::chrono::duration_cast<std::chrono::seconds>(late_warning_).count(), peer.name()));
+  });
+}
+
+void Peers::note_question(Peer& peer, const Letter& letter) {
+  const std::pair channel{letter.worker, letter.remote_worker};
+  if (letter.kind == Letter::Kind::broken) return note_answer(peer, letter);  // None is needed any more.
+  if (peer.answered.contains(channel)) return;
+  if (peer.unanswered.empty()) await_answer(peer);
+  peer.unanswered.insert(channel);
+}
+
+void Peers::note_answer(Peer& peer, const Letter& letter) {
+  if (letter.kind == Letter::Kind::want) return;
+  const std::pair channel{letter.worker, letter.remote_worker};
+  peer.answered.insert(channel);
+  if (peer.unanswered.erase(channel) == 0 || peer.parting) return;
+  peer.unanswered.empty() ? peer.lateness.stop() : await_answer(peer);
+}
+
 void Peers::contact(Peer& peer) {
   peer.state = Peer::State::looking_up;
-  if (late_warning_ != Duration{0}) {
-    peer.lateness.start(late_warning_, [this, &peer] {
-      warn(fmt::format("rank {} has waited {} s for rank {} to answer, and goes on waiting: is it stopped?", job_.rank,
-                       std::chrono::duration_cast<std::chrono::seconds>(late_warning_).count(), peer.key));
-    });
-  }
+  await_answer(peer);
   launcher_.look_up(static_cast<int>(peer.key), [this, &peer](const std::optional<std::string>& text) {
     if (peer.state == Peer::State::looking_up) dial(peer, text);
   });
@@ -176,7 +202,10 @@ void Peers::come_up(Peer& peer) {
 
 void Peers::send(Peer& peer, Letter letter) {
   delay_point();
-  if (letter.kind != Letter::Kind::want || !peer.leads) return peer.link->send(encode(std::move(letter)));
+  if (letter.kind != Letter::Kind::want || !peer.leads) {
+    note_question(peer, letter);
+    return peer.link->send(encode(std::move(letter)));
+  }
   letter.facts = peer.link->facts();
   post_(std::move(letter));
 }
@@ -192,6 +221,7 @@ void Peers::on_message(Peer& peer, ControlMessage message) {
     return lose(peer, Errc::protocol, version_mismatch(other->version));
   auto* letter = std::get_if<Letter>(&message);
   if (!up || !letter) return lose(peer, Errc::protocol, "sent a malformed control message");
+  note_answer(peer, *letter);
   letter->peer = peer.key;
   letter->facts = peer.link->facts();
   post_(std::move(*letter));
@@ -208,7 +238,7 @@ void Peers::on_closed(Peer& peer, const std::string& why) {
 void Peers::lose(Peer& peer, Errc error, std::string_view what) {
   peer.state = Peer::State::gone;
   peer.error = error;
-  peer.reason = fmt::format("{} {}", peer.guest ? peer.guest->name : fmt::format("rank {}", peer.key), what);
+  peer.reason = fmt::format("{} {}", peer.name(), what);
   peer.waiting.clear();
   peer.lateness.stop();
   drop(std::move(peer.link));

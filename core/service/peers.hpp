@@ -58,6 +58,9 @@ class Peers {
 
   Peer& peer(PeerKey key);
   void contact(Peer& peer);
+  void await_answer(Peer& peer);
+  void note_question(Peer& peer, const Letter& letter);
+  void note_answer(Peer& peer, const Letter& letter);
   void dial(Peer& peer, const std::optional<std::string>& text);
   void accept(std::unique_ptr<ControlLink> link);
   void on_hello(std::unique_ptr<ControlLink> link, const ControlMessage& message);

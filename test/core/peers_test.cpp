@@ -100,6 +100,14 @@ class TwoPeers final : public Clock, Launcher {
     return sides[0].letters.at(0);
   }
 
+  /// What rank 0 prints if only it runs, after that long.
+  std::string warnings_after(Duration pause) {
+    testing::internal::CaptureStderr();
+    time += pause;
+    sides[0].reactor.turn(false);
+    return testing::internal::GetCapturedStderr();
+  }
+
   Time time;
   std::array<Side, 2> sides{Side{*this, 0}, Side{*this, 1}};
 
@@ -147,20 +155,33 @@ TEST(Peers, WishesForAChannelAllEndUpAtOneSide) {
 TEST(Peers, ALatePeerEarnsOneWarningAndNoFailure) {
   TwoPeers both;
   auto& [eager, late] = both.sides;
-  const auto warnings_after = [&both](Duration pause) {
-    testing::internal::CaptureStderr();
-    both.time += pause;
-    both.sides[0].reactor.turn(false);
-    return testing::internal::GetCapturedStderr();
-  };
   eager.peers->forward(greeting_to(1, "at last"));
-  EXPECT_EQ(warnings_after(0s), "");
-  EXPECT_EQ(warnings_after(29s), "");
-  EXPECT_TRUE(mentions(warnings_after(1s), "30 s for rank 1"));
-  EXPECT_EQ(warnings_after(24h), "");
+  EXPECT_EQ(both.warnings_after(0s), "");
+  EXPECT_EQ(both.warnings_after(29s), "");
+  EXPECT_TRUE(mentions(both.warnings_after(1s), "30 s for rank 1"));
+  EXPECT_EQ(both.warnings_after(24h), "");
   both.settle();
   EXPECT_TRUE(eager.letters.empty());
   EXPECT_EQ(late.letters.at(0).greeting.bytes, "at last");
+}
+
+TEST(Peers, OneThatIsLateInAChannelsHandshakeEarnsAWarningToo) {
+  TwoPeers both;
+  const auto greet = [&](PeerKey from, int index) {
+    Letter letter = greeting_to(1 - from, "");
+    letter.worker = letter.remote_worker = index;
+    both.sides.at(from).peers->forward(std::move(letter));
+    both.settle();
+  };
+  greet(0, 1);
+  greet(1, 1);
+  greet(1, 2);
+  greet(0, 2);
+  EXPECT_EQ(both.warnings_after(24h), "");
+  greet(0, 3);
+  EXPECT_EQ(both.warnings_after(29s), "");
+  EXPECT_TRUE(mentions(both.warnings_after(1s), "30 s for rank 1"));
+  EXPECT_EQ(both.warnings_after(24h), "");
 }
 
 TEST(Peers, AnotherVersionIsRefusedByName) {
