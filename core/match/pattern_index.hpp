@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -31,7 +32,7 @@ class PatternIndex {
   }
 
   void add(Entry& entry) {
-    if (2 * patterns_ >= buckets_.size()) grow();
+    if (patterns_ >= grow_at_) grow();
     Node& node = entry;
     Node*& first = place(key_of(entry));
     if (first) return Circle::link_before(first, &node);
@@ -76,7 +77,17 @@ class PatternIndex {
   }
 
   [[gnu::noinline]] void grow() {
-    const auto old = std::exchange(buckets_, std::vector<Node*>(std::max<std::size_t>(16, 2 * buckets_.size())));
+    std::vector<Node*> old;
+    try {
+      old.resize(std::max<std::size_t>(16, 2 * buckets_.size()));
+    } catch (const std::bad_alloc&) {
+      if (buckets_.empty()) throw;
+      // A poll cannot fail, and longer chains are only slower.
+      grow_at_ *= 2;
+      return;
+    }
+    old.swap(buckets_);
+    grow_at_ = buckets_.size() / 2;
     shift_ = std::countl_zero(buckets_.size() - 1);
     for (Node* node : old) {
       while (node) {
@@ -89,6 +100,7 @@ class PatternIndex {
   std::size_t patterns_ = 0;
   int shift_ = 0;
   std::vector<Node*> buckets_;
+  std::size_t grow_at_ = 0;
 };
 
 }  // namespace weft::detail

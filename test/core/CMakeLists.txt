@@ -9,6 +9,10 @@ add_dependencies(engine_test mpiexec wildcard_barriers)
 # Optimising would only slow the build. The gate's inline entry is the exception, as its races depend on its speed.
 target_compile_options(engine_test PRIVATE -O0)
 set_source_files_properties(gate_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# A sanitizer's allocator ends the process when it is refused memory.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  target_sources(engine_test PRIVATE no_memory_test.cpp)
+endif()
 weft_add_test(engine COMMAND engine_test)
 
 add_subdirectory(budget)
