@@ -53,9 +53,9 @@ Commons make_commons(const Settings& settings, Environment& environment) {
 }  // namespace
 
 Engine::Engine(const Settings& settings, Environment& environment)
-    : commons_{make_commons(settings, environment)},
+    : commons_{new Commons{make_commons(settings, environment)}},
       workers_{commons_},
-      service_{commons_, workers_, std::move(environment.launcher), std::move(environment.network)} {}
+      service_{*commons_, workers_, std::move(environment.launcher), std::move(environment.network)} {}
 
 std::shared_ptr<Engine> Engine::start(const Settings& settings, Environment environment) {
   // In a forked child the engine's threads and mappings are gone, and what is left cannot be taken apart.
@@ -101,12 +101,12 @@ void Engine::abort(int status) noexcept {
 
 std::vector<Capability> Engine::capabilities() const {
   std::vector<Capability> all;
-  for (const auto& choice : commons_.transports) {
+  for (const auto& choice : commons_->transports) {
     const std::size_t first = all.size();
     choice.transport->describe(all);
     if (!choice.allowed) all[first] = {.name = all[first].name, .used = false, .reason = "left out by WEFT_TRANSPORTS"};
   }
-  const Membarrier& membarrier = commons_.membarrier;
+  const Membarrier& membarrier = commons_->membarrier;
   all.push_back(
       {.name = "membarrier",
        .used = membarrier.host,

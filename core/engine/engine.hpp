@@ -37,7 +37,7 @@ class Engine {
   [[noreturn]] void abort(int status) noexcept;
 
   [[nodiscard]] const Job& job() const noexcept { return service_.job(); }
-  [[nodiscard]] Commons& commons() noexcept { return commons_; }
+  [[nodiscard]] Commons& commons() noexcept { return *commons_; }
   [[nodiscard]] Service& service() noexcept { return service_; }
   [[nodiscard]] WorkerTable& workers() noexcept { return workers_; }
   [[nodiscard]] std::vector<Capability> capabilities() const;
@@ -48,7 +48,7 @@ class Engine {
   void serve() noexcept;
 
   const unsigned generation_ = fork_generation();
-  Commons commons_;
+  const std::shared_ptr<Commons> commons_;
   WorkerTable workers_;
   Service service_;
   std::thread thread_;

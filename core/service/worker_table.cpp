@@ -17,6 +17,12 @@ bool unused(const std::unique_ptr<WorkerCore>& worker) noexcept {
   return none;
 }
 
+/// What is left of a table that has ended.
+struct Remains {
+  std::shared_ptr<Commons> commons;
+  std::vector<std::unique_ptr<WorkerCore>> workers;
+};
+
 }  // namespace
 
 void check_worker_index(int index) {
@@ -26,25 +32,30 @@ void check_worker_index(int index) {
 
 WorkerTable::~WorkerTable() {
   // Never destroyed, as requests may outlive statics.
-  static auto* const orphans = new std::vector<std::unique_ptr<WorkerCore>>;
+  static auto* const orphans = new std::vector<Remains>;
+  std::vector<Remains> ended;
   {
     const auto lock = exclude_fork();
-    std::ranges::move(*orphans, std::back_inserter(workers_));
-    orphans->clear();
+    ended.swap(*orphans);
   }
-  std::erase_if(workers_, unused);
+  ended.push_back({.commons = commons_, .workers = std::move(workers_)});
+  for (Remains& remains : ended) {
+    if (std::ranges::all_of(remains.workers, unused)) remains.workers.clear();
+  }
+  std::erase_if(ended, [](const Remains& remains) { return remains.workers.empty(); });
+  commons_->transports.clear();
   const auto lock = exclude_fork();
-  std::ranges::move(workers_, std::back_inserter(*orphans));
+  std::ranges::move(ended, std::back_inserter(*orphans));
 }
 
 WorkerCore& WorkerTable::get(int index) {
   check_worker_index(index);
-  auto& slot = commons_.workers[static_cast<std::size_t>(index)];
+  auto& slot = commons_->workers[static_cast<std::size_t>(index)];
   if (WorkerCore* worker = slot.load(std::memory_order_acquire)) return *worker;
   const std::lock_guard lock{mutex_};
   if (!slot.load(std::memory_order_relaxed)) {
-    slot.store(workers_.emplace_back(std::make_unique<WorkerCore>(commons_, index)).get(), std::memory_order_release);
-    commons_.caretaker->resume_ticking();
+    slot.store(workers_.emplace_back(std::make_unique<WorkerCore>(*commons_, index)).get(), std::memory_order_release);
+    commons_->caretaker->resume_ticking();
   }
   return *slot.load(std::memory_order_relaxed);
 }

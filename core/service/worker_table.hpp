@@ -13,9 +13,10 @@ namespace weft::detail {
 /// The workers of a process. One is made when it is first used or sent to, and then stays. Any thread may call.
 class WorkerTable {
  public:
-  explicit WorkerTable(Commons& commons) noexcept : commons_{commons} {}
+  explicit WorkerTable(std::shared_ptr<Commons> commons) noexcept : commons_{std::move(commons)} {}
 
-  /// Workers whose requests are still out are kept for those, until a later table's end finds them unused.
+  /// If a request is still out, a thread may be waiting for it, and a wait looks at the commons and at other workers.
+  /// So they are all kept, until a later table's end finds them unused.
   ~WorkerTable();
 
   WorkerCore& get(int index);
@@ -28,7 +29,7 @@ class WorkerTable {
   void release(int index) noexcept;
 
  private:
-  Commons& commons_;
+  const std::shared_ptr<Commons> commons_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<WorkerCore>> workers_;
   std::bitset<max_workers> claimed_;

@@ -56,7 +56,7 @@ struct alignas(separation_bytes) WorkerCore {
   std::array<Space*, 32> space_cache;  ///< By the low bits of the id. A place with no space has `no_space`.
   BlockPool blocks;
 
-  Commons& commons;  ///< Gone once the phase is `closed`.
+  Commons& commons;  ///< Once the phase is `closed`, its caretaker and transports may be gone.
   const int index;
   const unsigned generation = fork_generation();
   std::size_t transfers = 0;  ///< Operations whose stage is `queued` or later.

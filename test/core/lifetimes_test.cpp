@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 
+#include <latch>
 #include <stdexcept>
 #include <thread>
 
+#include "api/assembly.hpp"
+#include "core/group/group_access.hpp"
 #include "test/support/payload.hpp"
 
 namespace weft::test {
@@ -85,6 +88,36 @@ void check_remains(Remains& remains) {
   EXPECT_TRUE(throws(Errc::closed, "", [&] { worker.receive({}, Tag{1}).wait(); }));
   EXPECT_TRUE(throws(Errc::closed, "", [&] { static_cast<void>(worker.try_probe(Tag{1})); }));
   EXPECT_FALSE(worker.progress());
+}
+
+/// Stops a thread that asks for the time, once, as a preemption might.
+struct StallingClock final : detail::Clock {
+  [[nodiscard]] detail::Time now() const noexcept override {
+    if (std::latch* steps = std::exchange(stall, nullptr)) {
+      steps[0].count_down();
+      steps[1].wait();
+    }
+    return std::chrono::steady_clock::now();
+  }
+  static inline thread_local std::latch* stall = nullptr;
+};
+
+TEST(Lifetimes, AWaitThatIsUnderWayOutlivesItsContext) {
+  detail::Environment environment = detail::system_environment({});
+  environment.launcher = detail::find_launcher({});
+  environment.clock = std::make_shared<StallingClock>();
+  const std::weak_ptr clock = environment.clock;
+  std::optional context{detail::GroupAccess::context(detail::Engine::start({}, std::move(environment)))};
+  Request pending = Worker{*context}.receive({}, Tag{1});
+  std::array steps{std::latch{1}, std::latch{1}};
+  const std::jthread waiter{[&] {
+    StallingClock::stall = steps.data();
+    EXPECT_TRUE(throws(Errc::closed, "", [&] { static_cast<void>(pending.wait_for(1h)); }));
+  }};
+  steps[0].wait();
+  context.reset();
+  EXPECT_FALSE(clock.expired());
+  steps[1].count_down();
 }
 
 TEST(Lifetimes, RequestsAndWorkersOutliveTheirContext) {
