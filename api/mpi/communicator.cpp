@@ -18,6 +18,8 @@ constexpr int first_worker = max_workers - worker_count;
 std::unique_ptr<Communicator> make(Group group, const ErrorSink* parent) {
   auto sink = std::make_shared<ErrorSink>(parent);
   group.attach(sink);
+  // A rank may finalize while others still have receives posted for it, which they cancel later.
+  group.defer_peer_closed();
   return std::make_unique<Communicator>(std::move(group), std::move(sink));
 }
 

@@ -122,6 +122,11 @@ void Group::attach(std::shared_ptr<void> attachment) const {
   state_->space->attachment.swap(attachment);
 }
 
+void Group::defer_peer_closed() const {
+  const Hold hold{state_->worker};
+  state_->space->patient = true;
+}
+
 Worker::Worker(const Context& context, WorkerOptions options)
     : Group{claim_worker(GroupAccess::engine(context), options.index)} {}
 

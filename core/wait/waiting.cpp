@@ -6,6 +6,8 @@
 #include <boost/container/small_vector.hpp>
 
 #include "core/wait/pacer.hpp"
+#include "core/worker/closing.hpp"
+#include "core/worker/receiving.hpp"
 #include "core/worker/sleeping.hpp"
 
 namespace weft::detail {
@@ -71,17 +73,25 @@ class Nap {
   /// With `passive`, another thread is polling the one worker, and is trusted to go on.
   void take(Timeout timeout, bool passive) {
     for (std::size_t i = 0; i < workers_.size(); ++i) sit_down(*workers_[i], seats_[i], passive);
-    sleeper_.sleep({polled_.data(), polled_.size()}, timeout);
+    const bool in_vain = !timeout && stranded_ == operations_.size();
+    if (!in_vain) sleeper_.sleep({polled_.data(), polled_.size()}, timeout);
     for (std::size_t i = 0; i < workers_.size(); ++i) get_up(*workers_[i], seats_[i]);
+    if (in_vain) give_up(*operations_.front());
   }
 
  private:
+  static void give_up(Operation& operation) noexcept {
+    const Hold hold{*operation.worker, Leaving::to_poll};
+    if (is_stranded(operation)) withdraw(operation, Errc::peer_closed);
+  }
+
   void sit_down(WorkerCore& worker, Seat& seat, bool passive) {
     enter_locked(worker);
     seat.sleeper = &sleeper_;
     worker.sleepers.push_back(seat);
     for (Operation* operation : operations_) {
       if (operation->worker != &worker) continue;
+      if (is_stranded(*operation)) ++stranded_;
       if (operation->done()) {
         sleeper_.wake();
       } else {
@@ -117,6 +127,7 @@ class Nap {
   Sleeper sleeper_;
   Few<Seat> seats_;
   Few<WorkerCore*> polled_;
+  std::size_t stranded_ = 0;
 };
 
 /// One wait of one thread.

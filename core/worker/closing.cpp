@@ -3,6 +3,7 @@
 #include "core/worker/connecting.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
+#include "core/worker/sleeping.hpp"
 
 namespace weft::detail {
 namespace {
@@ -78,9 +79,19 @@ bool try_close(WorkerCore& worker) noexcept {
 void on_fin(Link& link) noexcept {
   link.listening = false;
   link.error = Errc::peer_closed;
+  bool stranded = false;
   link.worker.operations.for_each([&](Operation& operation) {
-    if (operation.at() == Stage::posted && operation.pattern.source == &link) withdraw(operation, Errc::peer_closed);
+    if (operation.at() != Stage::posted || operation.pattern.source != &link) return;
+    operation.space->patient ? void(stranded = true) : withdraw(operation, Errc::peer_closed);
   });
+  if (!stranded) return;
+  // A sleeper may now have nothing left to wait for.
+  for (const Seat& seat : link.worker.sleepers) seat.sleeper->wake();
+}
+
+bool is_stranded(const Operation& operation) noexcept {
+  const Link* source = operation.pattern.source;
+  return operation.at() == Stage::posted && (operation.sends() || (source && source->error == Errc::peer_closed));
 }
 
 }  // namespace weft::detail

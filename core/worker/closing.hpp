@@ -20,4 +20,7 @@ bool try_end_phase(WorkerCore& worker) noexcept;
 /// The peer starts no more messages.
 void on_fin(Link& link) noexcept;
 
+/// Whether it is still pending although it can no longer match. See Space::patient.
+[[nodiscard]] bool is_stranded(const Operation& operation) noexcept;
+
 }  // namespace weft::detail

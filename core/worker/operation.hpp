@@ -32,7 +32,7 @@ enum class Role : std::uint8_t { receive, probe, claim, send, synchronous_send }
 enum class Stage : std::uint8_t {
   free,
   finished,
-  posted,  ///< In its space's PostedQueue.
+  posted,  ///< In its space's PostedQueue, or a send that is stranded.
   // From here on it is a transfer: its link carries it, or will.
   queued,      ///< A send in the link's backlog, of which nothing has left.
   leaving,     ///< A send at the head of the backlog, between its `begin` and its last `more`.

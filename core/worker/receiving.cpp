@@ -138,7 +138,9 @@ Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pat
   prepare(receive, space, role, pattern, data, capacity);
   if (!message) {
     space.posted.add(receive);
-    if (pattern.source && !pattern.source->listening) withdraw(receive, pattern.source->error);
+    if (const Link* from = pattern.source;
+        from && !from->listening && !(space.patient && from->state == Link::State::open))
+      withdraw(receive, from->error);
     return receive;
   }
   if (role != Role::probe) space.arrivals.remove(*message);
@@ -161,7 +163,7 @@ void reject_claimed(Operation& claim) noexcept {
 }
 
 void withdraw(Operation& receive, Errc error) noexcept {
-  receive.space->posted.remove(receive);
+  if (!receive.sends()) receive.space->posted.remove(receive);  // A stranded send is in no queue.
   receive.size = receive.moved = 0;
   finish(receive, error);
 }

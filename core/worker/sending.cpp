@@ -6,6 +6,7 @@
 #include "core/base/copy.hpp"
 #include "core/worker/connecting.hpp"
 #include "core/worker/parting.hpp"
+#include "core/worker/sleeping.hpp"
 
 namespace weft::detail {
 namespace {
@@ -138,6 +139,14 @@ bool on_clear(Link& link, Operation& send, FrameHeader header, const std::byte* 
   return true;
 }
 
+/// Keeps a rejected send pending, though it is no transfer any more, so that it can still be cancelled.
+void strand(Link& link, Operation& send) noexcept {
+  --link.worker.transfers;
+  --link.transfers;
+  send.enter(Stage::posted);
+  for (const Seat& seat : link.worker.sleepers) seat.sleeper->wake();
+}
+
 }  // namespace
 
 Operation* post_send(const Route& route, Role role, const void* data, std::size_t size, std::uint64_t tag) {
@@ -229,7 +238,11 @@ bool on_answer(Link& link, FrameHeader header, const std::byte* payload) noexcep
   Operation* send = find_offered(link, header.tag);
   if (!send) return false;
   if (kind == FrameKind::clear) return on_clear(link, *send, header, payload);
-  finish(*send, kind == FrameKind::done ? no_error : send->cancelling ? Errc::cancelled : Errc::peer_closed);
+  if (kind == FrameKind::reject && send->space->patient && !send->cancelling && !is_detached(*send)) {
+    strand(link, *send);
+  } else {
+    finish(*send, kind == FrameKind::done ? no_error : send->cancelling ? Errc::cancelled : Errc::peer_closed);
+  }
   return true;
 }
 

@@ -49,6 +49,7 @@ struct Space {
 
   const std::uint32_t id;
   bool retired = false;  ///< Its group has ended. It stays for the sake of pending requests, and keeps no new message.
+  bool patient = false;  ///< A `fin` or a `reject` strands its requests, in place of failing them.
   PostedQueue posted;
   ArrivalQueue arrivals;
 

@@ -78,6 +78,10 @@ class WEFT_API Group {
   /// Keeps `attachment` as long as the group or any of its requests lives. A `Failure` hands it back.
   void attach(std::shared_ptr<void> attachment) const;
 
+  /// From now on a request whose peer has begun to shut down stays pending, so that it can still be tested and
+  /// cancelled. It fails with `Errc::peer_closed` only in a wait with no timeout that nothing else could end.
+  void defer_peer_closed() const;
+
  protected:
   explicit Group(std::shared_ptr<detail::GroupState> state) noexcept;
 

@@ -52,6 +52,10 @@ TEST(MpiProcess, AnExitHandlerCanFinalize) { expect_output(alone("phases"), "00 
 
 TEST(MpiProcess, FinalizeDeliversBufferedAndFreedSends) { expect_output(on_two("leave_sends"), "ww"); }
 
+TEST(MpiProcess, RequestsForARankThatHasFinalizedCanStillBeTestedAndCancelled) {
+  expect_output(on_two("outlast_source"), "failed 11, done 0, index 3, cancelled 111");
+}
+
 TEST(MpiProcess, AProfilerSeesOnlyTheProgramsCalls) {
   expect_output(on_two("profile"), "1 sends, 0 waits\n1 sends, 0 waits\n");
 }

@@ -59,6 +59,33 @@ static void leave_sends(int rank) {
   }
 }
 
+/* Rank 1 goes into MPI_Finalize while rank 0 has receives and sends pending for it. */
+static void outlast_source(void) {
+  MPI_Request requests[4];
+  MPI_Status status;
+  int index, flag;
+  MPI_Irecv(large, 1, MPI_CHAR, 1, 1, MPI_COMM_WORLD, &requests[0]);
+  MPI_Issend(NULL, 0, MPI_CHAR, 1, 1, MPI_COMM_WORLD, &requests[2]);
+  MPI_Send(NULL, 0, MPI_CHAR, 1, 0, MPI_COMM_WORLD);
+  /* Nothing can end these two, and their failure shows that rank 1 has left. */
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  printf("failed %d", MPI_Recv(large, 1, MPI_CHAR, 1, 2, MPI_COMM_WORLD, &status) != MPI_SUCCESS);
+  printf("%d,", MPI_Ssend(NULL, 0, MPI_CHAR, 1, 2, MPI_COMM_WORLD) != MPI_SUCCESS);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+  MPI_Irecv(large + 1, 1, MPI_CHAR, 1, 1, MPI_COMM_WORLD, &requests[1]);
+  MPI_Testany(3, requests, &index, &flag, &status);
+  printf(" done %d,", flag);
+  MPI_Isend(NULL, 0, MPI_CHAR, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &requests[3]);
+  MPI_Waitany(4, requests, &index, &status);
+  printf(" index %d, cancelled ", index);
+  for (index = 0; index < 3; ++index) {
+    MPI_Cancel(&requests[index]);
+    MPI_Wait(&requests[index], &status);
+    MPI_Test_cancelled(&status, &flag);
+    printf("%d", flag);
+  }
+}
+
 int main(int argc, char** argv) {
   const char* name = argc > 1 ? argv[1] : "";
   int rank;
@@ -70,6 +97,11 @@ int main(int argc, char** argv) {
   if (!strcmp(name, "phases")) {
     print_phase();
     return atexit(finalize_at_exit);
+  }
+  if (!strcmp(name, "outlast_source")) {
+    if (rank == 0) outlast_source();
+    if (rank == 1) MPI_Recv(NULL, 0, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return MPI_Finalize();
   }
   if (!strcmp(name, "profile")) profile();
   if (!strcmp(name, "leave_sends")) leave_sends(rank);
