@@ -10,8 +10,8 @@
 namespace weft::detail::net {
 namespace {
 
-/// A send that follows a write more closely than the write took is worth holding for those that follow it.
-constexpr Duration burst_gap = std::chrono::microseconds{5};
+/// A send that follows a write more closely than the write took, or than this, is held for those that follow it.
+constexpr Duration least_burst_gap = std::chrono::microseconds{5};
 
 /// Control frames wait behind at most one such frame, and what the kernel holds.
 constexpr std::size_t data_frame_bytes = 1 << 20;
@@ -71,23 +71,25 @@ bool TcpChannel::send(FrameHeader header, const void* payload) noexcept {
   } else if (!lone) {
     port_.flush_soon(*this);
   } else {
-    write_now();
-    if (message) {
-      lone_poll_ = port_.polls();
-      lone_time_ = std::chrono::steady_clock::now();
-      bursting_ = false;
-    }
+    message ? write_lone_message() : write_now();
   }
   return true;
 }
 
+void TcpChannel::write_lone_message() noexcept {
+  const Time start = std::chrono::steady_clock::now();
+  write_now();
+  const Time end = std::chrono::steady_clock::now();
+  lone_poll_ = port_.polls();
+  burst_deadline_ = end + std::max(end - start, least_burst_gap);
+}
+
 bool TcpChannel::in_burst() noexcept {
   if (lone_poll_ != port_.polls()) return false;
-  if (!bursting_ && std::chrono::steady_clock::now() - lone_time_ < burst_gap) {
-    bursting_ = true;
-    note_withheld(link_);
-  }
-  return bursting_;
+  if (burst_deadline_ != never && std::chrono::steady_clock::now() > burst_deadline_) return false;
+  burst_deadline_ = never;
+  note_withheld(link_);
+  return true;
 }
 
 bool TcpChannel::send_in_place(FrameHeader header, const void* payload) noexcept {
@@ -237,6 +239,7 @@ void TcpChannel::update_watch() noexcept {
 }
 
 bool TcpChannel::stop() noexcept {
+  write_now();  // The last frame may be the answer that the peer needs to part in good order.
   close();
   return true;
 }

@@ -61,6 +61,7 @@ class TcpChannel final : public Channel, public Hook<> {
   [[nodiscard]] bool in_burst() noexcept;
   [[nodiscard]] bool make_room(std::size_t payload_bytes) noexcept;
   void write_now() noexcept;
+  void write_lone_message() noexcept;
   void on_end_of_stream() noexcept;
   void note_failure(int error) noexcept;
   void update_watch() noexcept;
@@ -73,8 +74,7 @@ class TcpChannel final : public Channel, public Hook<> {
   Inbound inbound_;
 
   std::uint64_t lone_poll_ = 0;  // The port's count of polls when a message last left by itself,
-  Time lone_time_;               // and the time.
-  bool bursting_ = false;        // Another came right after it.
+  Time burst_deadline_;          // and until when another starts a burst: for ever, once one has.
 
   bool lending_ = false;  // `send_in_place` has taken a frame and not yet returned true for it.
   bool blocked_ = false;  // The socket is full.

@@ -30,11 +30,8 @@ void Reactor::forget(int fd) noexcept {
 void Reactor::turn(bool block) {
   int timeout_ms = block ? -1 : 0;
   if (block && !timers_.empty()) {
-    const Duration left = std::clamp<Duration>(timers_.begin()->first - clock_.now(), {}, std::chrono::hours{1});
-    // epoll_wait counts in whole milliseconds.
-    const bool brief = left < std::chrono::milliseconds{1};
-    if (brief) sleep_on(std::array{set_.fd()}, left);
-    timeout_ms = brief ? 0 : static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count());
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(timers_.begin()->first - clock_.now());
+    timeout_ms = static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 3'600'000));
   }
   std::array<epoll_event, 64> events;
   const int count = ::epoll_wait(set_.fd(), events.data(), events.size(), timeout_ms);

@@ -12,8 +12,9 @@ namespace {
 /// A tick takes a core from the job for some microseconds. An operation whose owner computes waits for up to two.
 constexpr Duration tick_period = std::chrono::milliseconds{2};
 
-/// The period for as long as messages are being withheld, and one tick more.
-constexpr Duration hasty_tick_period = std::chrono::microseconds{500};
+/// The period while messages are being withheld, and how long a sender may keep them before a tick sends them for it.
+constexpr Duration hasty_tick_period = std::chrono::milliseconds{1};
+constexpr Duration longest_withholding = std::chrono::microseconds{200};
 
 std::uint32_t polls_of(const WorkerCore& worker) noexcept { return worker.polls.load(std::memory_order_relaxed); }
 
@@ -53,6 +54,10 @@ void Rounds::tick() {
     ticking_.store(true);
     const std::uint32_t polls = polls_of(*worker);
     round.due = std::exchange(round.polls_seen, polls) == polls || worker->armed.load();
+    if (const Time since = worker->withheld_since.load(std::memory_order_relaxed); since != never) {
+      hasty_.store(true);
+      round.due |= worker->commons.clock->now() - since > longest_withholding;
+    }
   }
 }
 

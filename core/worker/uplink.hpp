@@ -81,7 +81,12 @@ class EagerRun {
 
 /// Says that a channel has refused a message only to send it with those that follow. The service thread then comes
 /// sooner, in case the sender makes no further call.
-inline void note_withheld(Link& link) noexcept { link.worker.commons.caretaker->hasten(); }
+inline void note_withheld(Link& link) noexcept {
+  WorkerCore& worker = link.worker;
+  if (worker.withheld_since.load(std::memory_order_relaxed) != never) return;
+  worker.withheld_since.store(worker.commons.clock->now(), std::memory_order_relaxed);
+  worker.commons.caretaker->hasten();
+}
 
 /// The buffer of a send that this side has exposed and that awaits its answer, or nothing. It stays valid until the
 /// peer's `done` or `clear` is delivered.

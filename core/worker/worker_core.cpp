@@ -67,6 +67,7 @@ bool WorkerCore::do_chores() noexcept {
 
 bool WorkerCore::push_busy_links() noexcept {
   bool moved = false;
+  withheld_since.store(never, std::memory_order_relaxed);
   for (Port* port : open_ports) port->gather();
   for (auto next = busy_links.begin(); next != busy_links.end();) {
     Link& busy = *next;

@@ -67,6 +67,8 @@ struct alignas(separation_bytes) WorkerCore {
   Seat* poller = nullptr;    ///< The sleeper that the poll set wakes.
   unsigned dense_calls = 0;  ///< Calls in quick succession while there were sleepers.
   Time last_call;
+  /// When a channel began to hold back messages that no poll has sent since. A hint, which publishes nothing.
+  std::atomic<Time> withheld_since{never};
 
   Wakeup wakeup;            ///< Any thread may signal it.
   Mailbox<Letter> mailbox;  ///< Any thread may post to it.
