@@ -17,3 +17,4 @@ target_link_libraries(weft-workloads PRIVATE weft_bench_mpi weft_bench_harness w
 
 add_subdirectory(compare)
 add_subdirectory(suite)
+add_subdirectory(tcp)
