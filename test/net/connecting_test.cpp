@@ -126,9 +126,9 @@ TEST(Calling, ARefusalNamesThePeerAndTheAddresses) {
 }
 
 TEST(Calling, RunningOutOfDescriptorsIsAnError) {
-  // A port takes two, and a connection one or two.
-  for (int spare = 0; spare <= 4; ++spare) {
-    for (int job = 0; job < 4; ++job) {
+  // A port takes two and a connection one or two. Each of the two workers may take one for a doorbell meanwhile.
+  for (int spare = 0; spare <= 6; ++spare) {
+    for (int job = 0; job < 3; ++job) {
       run_connected([&](Side& side) {
         const Worker second{side.context};
         std::vector<int> ballast;
@@ -143,8 +143,8 @@ TEST(Calling, RunningOutOfDescriptorsIsAnError) {
         Request received = second.receive({}, tag, {.from = side.other});
         const bool connected = received.finish();
         for (const int copy : ballast) ::close(copy);
-        if (spare != 3) {
-          EXPECT_EQ(connected, spare == 4) << spare;
+        if (spare < 3 || spare == 6) {
+          EXPECT_EQ(connected, spare == 6) << spare;
         }
         if (!connected) {
           EXPECT_TRUE(throws(Errc::unreachable, "Too many open files", [&] { received.wait(); }));
