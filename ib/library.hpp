@@ -28,7 +28,9 @@ class SharedLibrary {
 
 /// What libibverbs exports. The calls of the data path are inline in its header, and go straight to the provider.
 struct Verbs {
-  SharedLibrary library{"libibverbs.so.1"};
+  static constexpr const char* file = "libibverbs.so.1";
+
+  SharedLibrary library{file};
 #define WEFT_FIND(name) decltype(&ibv_##name) name = reinterpret_cast<decltype(name)>(library.find("ibv_" #name));
   WEFT_VERBS(WEFT_FIND)
 #undef WEFT_FIND

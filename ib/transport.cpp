@@ -75,8 +75,9 @@ class IbTransport final : public detail::Transport {
     Survey& found = survey_.emplace();
     try {
       if (device_names().empty()) throw std::runtime_error{"this host has no RDMA device"};
-      verbs();
+      const SharedLibrary installed{Verbs::file};
       found.equipped = true;
+      verbs();
       found.chosen = choose(find_candidates(wishes_), !wishes_.empty(), host_.rank);
     } catch (const std::exception& error) {
       found.obstacle = error.what();

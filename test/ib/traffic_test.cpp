@@ -161,6 +161,15 @@ TEST(Devices, TheSettingChoosesThePortAndTheGid) {
   });
 }
 
+TEST(Devices, ALibraryThatIsTooOldIsNotPassedOverInSilence) {
+  // Under that name, the C library is one that loads and lacks the functions.
+  const std::string errors = shell(
+      "export LD_LIBRARY_PATH=$(mktemp -d) WEFT_TRANSPORTS=ib,tcp\n"
+      "ln -s $(grep -om 1 '/.*/libc[.]so[.]6' /proc/self/maps) $LD_LIBRARY_PATH/libibverbs.so.1\n"
+      "mpiexec -n 2 split_first 2>&1");
+  EXPECT_THAT(errors, HasSubstr("tries the next transport: a library is too old"));
+}
+
 TEST(Devices, AJobOnOneHostLoadsNoLibrary) {
   run_ranks({.environment = {"WEFT_TRANSPORTS="}}, [](Rank& rank) {
     End end{rank};
