@@ -24,8 +24,9 @@ constexpr std::size_t least_lockable_bytes = 1 << 20;
 Packets::Packets(const Device& device)
     : receive_buffers_{std::min(most_receive_buffers, static_cast<std::uint32_t>(device.limits.max_srq_wr))} {
   if (device.link.max_msg_sz < packet_bytes) throw std::runtime_error{"its longest message is too short"};
-  // The first worker must leave some of a low limit to the others, and to the queues.
-  while (memory_bytes(receive_buffers_) > lockable_bytes() / 2 && receive_buffers_ / 2 >= fewest_receive_buffers)
+  // Nobody knows how many workers will follow. With ever smaller shares, `least_lockable_bytes` for each is enough.
+  const std::size_t share_bytes = lockable_bytes() / (turn_.number == 1 ? 2 : 4 * turn_.number);
+  while (memory_bytes(receive_buffers_) > share_bytes && receive_buffers_ / 2 >= fewest_receive_buffers)
     receive_buffers_ /= 2;
   for (;; receive_buffers_ /= 2) {
     memory_ = detail::Mapping{memory_bytes(receive_buffers_)};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -51,10 +52,21 @@ class Packets {
   void give_back(std::byte* send_buffer) noexcept { free_.push_back(send_buffer); }
 
  private:
+  /// Counts the sets that the process has, as they share its limit.
+  struct Turn {
+    Turn() noexcept = default;
+    Turn(const Turn&) = delete;
+    ~Turn() { taken.fetch_sub(1, std::memory_order_relaxed); }
+
+    static inline std::atomic<std::size_t> taken{0};  // It publishes nothing.
+    const std::size_t number = taken.fetch_add(1, std::memory_order_relaxed) + 1;
+  };
+
   [[nodiscard]] std::byte* buffer(std::size_t number) const noexcept {
     return memory_.data() + (number * packet_bytes);
   }
 
+  Turn turn_;
   std::uint32_t receive_buffers_;
   std::size_t repost_batch_;
   detail::Mapping memory_;

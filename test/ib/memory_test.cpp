@@ -71,6 +71,24 @@ TEST(Memory, WhatCannotBeLockedIsCopied) {
   }
 }
 
+TEST(Memory, TheFirstWorkersLeaveEnoughOfALimitToTheRest) {
+  constexpr int workers = 8;
+  run_ranks({}, [](Rank& rank) {
+    enforce_memlock_limit(workers << 20);
+    End end{rank};
+    end.connect();
+    std::vector<Worker> more;
+    for (int index = 1; index < workers; ++index) {
+      const Worker& worker = more.emplace_back(end.context, WorkerOptions{index});
+      const Endpoint peer = worker.peer(end.other, index);
+      Request sent = peer.send({}, tag);
+      worker.receive({}, tag, {.from = end.other}).wait();
+      sent.wait();
+      EXPECT_EQ(peer.transport(), "ib");
+    }
+  });
+}
+
 TEST(Memory, TooLowALimitIsNamedWithTheOneNeeded) {
   const std::string errors = errors_of({.environment = {"WEFT_TRANSPORTS=ib,tcp"}}, [](Rank& rank) {
     enforce_memlock_limit(64 << 10);
