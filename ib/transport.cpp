@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <atomic>
+
 #include "core/os/log.hpp"
 #include "ib/port.hpp"
 
@@ -34,7 +36,11 @@ class IbTransport final : public detail::Transport {
     const Survey& found = survey();
     std::string why = found.obstacle;
     try {
-      if (why.empty()) return std::make_unique<IbPort>(host_, found.chosen, allocations_(), wakeup);
+      if (why.empty()) {
+        auto port = std::make_unique<IbPort>(host_, found.chosen, allocations_(), wakeup);
+        opened_.store(true, std::memory_order_relaxed);
+        return port;
+      }
     } catch (const std::runtime_error& error) {
       why = fmt::format("{}: {}", found.chosen.name(), error.what());
     }
@@ -44,7 +50,8 @@ class IbTransport final : public detail::Transport {
 
   void describe(std::vector<Capability>& capabilities) const override {
     const Survey& found = survey();
-    if (!found.obstacle.empty()) return capabilities.push_back({.name = "ib", .used = false, .reason = found.obstacle});
+    const std::string why = found.obstacle.empty() ? obstacle_to_opening(found.chosen) : found.obstacle;
+    if (!why.empty()) return capabilities.push_back({.name = "ib", .used = false, .reason = why});
     capabilities.push_back(
         {.name = "ib",
          .used = true,
@@ -85,7 +92,18 @@ class IbTransport final : public detail::Transport {
     return found;
   }
 
+  /// Only a trial shows whether the kernel will lock a worker's buffers.
+  [[nodiscard]] std::string obstacle_to_opening(const Candidate& chosen) const try {
+    if (opened_.load(std::memory_order_relaxed)) return {};
+    const Device device{chosen};
+    const Packets packets{device};
+    return {};
+  } catch (const std::runtime_error& error) {
+    return fmt::format("{}: {}", chosen.name(), error.what());
+  }
+
   Host host_;
+  std::atomic<bool> opened_{false};  // A worker has had a port. It publishes nothing.
   detail::Allocations& (*const allocations_)();
   std::vector<Wish> wishes_;
   mutable std::mutex mutex_;

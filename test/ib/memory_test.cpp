@@ -89,6 +89,18 @@ TEST(Memory, TheFirstWorkersLeaveEnoughOfALimitToTheRest) {
   });
 }
 
+TEST(Memory, TooLowALimitShowsAmongTheCapabilities) {
+  run_ranks({.ranks = 1}, [](Rank&) {
+    ::unsetenv("PMI_FD");
+    enforce_memlock_limit(64 << 10);
+    const auto capabilities = Context{}.capabilities();
+    const auto ib = std::ranges::find(capabilities, "ib", &Capability::name);
+    ASSERT_NE(ib, capabilities.end());
+    EXPECT_FALSE(ib->used);
+    EXPECT_THAT(ib->reason, HasSubstr("RLIMIT_MEMLOCK (ulimit -l) is 64 KiB"));
+  });
+}
+
 TEST(Memory, TooLowALimitIsNamedWithTheOneNeeded) {
   const std::string errors = errors_of({.environment = {"WEFT_TRANSPORTS=ib,tcp"}}, [](Rank& rank) {
     enforce_memlock_limit(64 << 10);
