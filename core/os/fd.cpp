@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
+#include <mutex>
 #include <vector>
 
 namespace weft::detail {
@@ -14,12 +14,23 @@ namespace {
 
 unsigned generation = 0;  // Written only in a child that has one thread.
 
+// A recursive mutex would not do: a forked child's thread has another id than the one that locked it.
+thread_local int exclusions = 0;
+
 struct Registry {
-  std::recursive_mutex mutex;
+  std::mutex mutex;
   std::vector<bool> open;
 };
 
 Registry& registry();
+
+void bar_fork() {
+  if (exclusions++ == 0) registry().mutex.lock();
+}
+
+void admit_fork() {
+  if (--exclusions == 0) registry().mutex.unlock();
+}
 
 void close_all_in_child() {
   Registry& all = registry();
@@ -28,15 +39,14 @@ void close_all_in_child() {
     all.open[number] = false;
   }
   ++generation;
-  // The child's thread has another id than the one that locked, so it cannot unlock.
-  std::construct_at(&all.mutex);
+  admit_fork();
 }
 
 Registry& registry() {
   // Never destroyed: a Context with static storage may outlive any other static.
   static Registry* const all = [] {
     auto* made = new Registry;
-    pthread_atfork([] { registry().mutex.lock(); }, [] { registry().mutex.unlock(); }, close_all_in_child);
+    pthread_atfork(bar_fork, admit_fork, close_all_in_child);
     return made;
   }();
   return *all;
@@ -44,7 +54,9 @@ Registry& registry() {
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> exclude_fork() { return std::unique_lock{registry().mutex}; }
+ForkExclusion::ForkExclusion() { bar_fork(); }
+
+ForkExclusion::~ForkExclusion() { admit_fork(); }
 
 unsigned fork_generation() noexcept { return generation; }
 

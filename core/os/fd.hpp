@@ -8,7 +8,14 @@
 namespace weft::detail {
 
 /// Keeps `fork` out while a descriptor or mapping exists that a child would not yet know to drop.
-[[nodiscard]] std::unique_lock<std::recursive_mutex> exclude_fork();
+/// A thread may hold several.
+class ForkExclusion {
+ public:
+  ForkExclusion();
+  ForkExclusion(const ForkExclusion&) = delete;
+  ~ForkExclusion();
+};
+[[nodiscard]] inline ForkExclusion exclude_fork() { return {}; }
 
 /// Changes in a forked child, where Weft's threads, descriptors and mappings are gone.
 unsigned fork_generation() noexcept;

@@ -124,7 +124,8 @@ TEST(Signals, StopAndContinueReachTheRanks) {
 }
 
 TEST(Signals, RanksStartWithTheUsersMaskAndDispositions) {
-  const std::string show = " grep -E '^Sig(Blk|Ign)' /proc/self/status";
+  // Signals from 33 up are left out: the C library takes that one over in any process that has had a second thread.
+  const std::string show = " grep -oP '^Sig(Blk|Ign):.*\\K.{8}$' /proc/self/status";
   expect_lines(run_command(script("nohup mpiexec" + show)), sorted_lines(run_command(script("nohup" + show)).out));
   expect_failure(run_command({"env", "--ignore-signal=CHLD", launcher, "false"}), 1, "exited with status 1");
 }

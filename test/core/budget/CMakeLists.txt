@@ -1,7 +1,5 @@
 # Counts mean something only in the code that users run, and the counter decodes x86-64.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Release OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  weft_add_test(budget COMMAND true)
-  set_tests_properties(budget PROPERTIES SKIP_RETURN_CODE 0)
   return()
 endif()
 

@@ -219,9 +219,10 @@ TEST_P(Connections, RequestsOutliveTheirConnection) {
           kept.emplace_back(client.id(), worker.receive({}, Tag{1}, {.from = client}));
           await([&] { return client.ending() && kept.back().second.test(); });
         }
-        for (auto& [id, request] : kept) {
-          EXPECT_EQ(request.envelope().source, id);
-          EXPECT_TRUE(throws(Errc::truncated, "from the client", [&request = request] { request.wait(); }));
+        for (auto& entry : kept) {
+          Request& request = entry.second;
+          EXPECT_EQ(request.envelope().source, entry.first);
+          EXPECT_TRUE(throws(Errc::truncated, "from the client", [&] { request.wait(); }));
         }
       },
       [](Rank& rank, const Worker& worker, const std::string& address) {
