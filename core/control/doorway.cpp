@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <optional>
+
 #include "core/os/log.hpp"
 
 namespace weft::detail {
@@ -38,13 +40,13 @@ void Doorway::pause(Duration time) {
 }
 
 void Doorway::accept_one() {
-  auto lock = exclude_fork();
+  std::optional<ForkExclusion> lock{std::in_place};
   if (!spare_) {
     if (const int spare = ::fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0); spare >= 0) spare_ = Fd{spare};
   }
   if (const int number = accept_on(listener_); number >= 0) {
     Fd socket{number};
-    lock.unlock();
+    lock.reset();
     warned_ = false;
     accept_(std::move(socket));
   } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
