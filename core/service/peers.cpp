@@ -26,10 +26,6 @@ std::uint64_t hash_name(const std::string& name) {
 constexpr std::size_t descriptors_per_peer = 8;
 constexpr std::size_t descriptors_for_the_user = 1024;
 
-void make_room_for(std::size_t peers) noexcept {
-  if (peers > 32) allow_descriptors(descriptors_for_the_user + (descriptors_per_peer * peers));
-}
-
 }  // namespace
 
 void drop_link(Reactor& reactor, std::unique_ptr<ControlLink> link) {
@@ -75,13 +71,18 @@ Peers::Peers(Reactor& reactor, Launcher& launcher, ControlNetwork& network, Gues
       post_{std::move(post)},
       id_{random_id()},
       job_hash_{hash_name(job_.name)} {
-  make_room_for(static_cast<std::size_t>(job_.size));
+  make_room();
   auto address =
       network.listen(reactor, job_, id_, [this](std::unique_ptr<ControlLink> link) { accept(std::move(link)); });
   record_ = to_text({.version = wire_version, .id = id_, .address = std::move(address)});
 }
 
 Peers::~Peers() = default;
+
+void Peers::make_room(std::size_t waiting) const noexcept {
+  const std::size_t peers = static_cast<std::size_t>(job_.size) + connected_guests_ + waiting;
+  if (peers > 32) allow_descriptors(descriptors_for_the_user + (descriptors_per_peer * peers));
+}
 
 Peers::Peer& Peers::peer(PeerKey key) {
   auto& found = peers_[key];
@@ -264,7 +265,8 @@ std::shared_ptr<Guest> Peers::admit(std::unique_ptr<ControlLink> link, std::stri
   added.state = Peer::State::up;
   added.leads = leads;
   adopt(added, std::move(link));
-  make_room_for(static_cast<std::size_t>(job_.size) + ++connected_guests_);
+  ++connected_guests_;
+  make_room();
   return guest;
 }
 

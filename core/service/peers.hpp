@@ -42,6 +42,8 @@ class Peers {
   void forget(PeerKey key);
   void part_from_all();
   [[nodiscard]] bool has_guests() const noexcept { return connected_guests_ != 0; }
+  /// Raises the limit on descriptors for the ranks, the guests, and so many that wait to become guests.
+  void make_room(std::size_t waiting = 0) const noexcept;
 
   /// Takes a link whose first message is a claim.
   std::function<void(std::unique_ptr<ControlLink> link, const Claim& claim)> on_claim;

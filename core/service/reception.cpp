@@ -79,7 +79,9 @@ void Reception::close(Lobby& lobby) noexcept {
 }
 
 void Reception::arrive(Hall& hall, std::unique_ptr<ControlLink> link) {
-  if (hall.arriving.size() + hall.seated.size() >= most_visitors) return drop_link(reactor_, std::move(link));
+  const std::size_t waiting = hall.arriving.size() + hall.seated.size();
+  if (waiting >= most_visitors) return drop_link(reactor_, std::move(link));
+  peers_.make_room(waiting + 1);
   const auto visitor = hall.arriving.emplace(hall.arriving.end(), hall, reactor_);
   visitor->link = std::move(link);
   visitor->deadline.start(longest_arrival, [this, visitor] { dismiss(visitor); });

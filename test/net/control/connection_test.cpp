@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -281,6 +282,33 @@ TEST_P(Connections, DisconnectingFreesEverything) {
           all.clear();
           rank.meet();
         });
+      });
+}
+
+TEST_P(Connections, WaitingClientsRaiseTheDescriptorLimit) {
+  // Batches keep the crowd at the door, which has no part in this, small.
+  constexpr long batches = 6, batch = 20;
+  run(
+      {},
+      [](Rank& rank, const Context&, const Worker&, const Listener& listener) {
+        const long before = Footprint::now().descriptors;
+        rlimit limit{};
+        ::getrlimit(RLIMIT_NOFILE, &limit);
+        limit.rlim_cur = static_cast<rlim_t>(before) + 100;
+        ::setrlimit(RLIMIT_NOFILE, &limit);
+        for (long i = 1; i <= batches; ++i) {
+          rank.meet();
+          await([&] { return Footprint::now().descriptors >= before + (i * batch); });
+        }
+        listener.close();
+      },
+      [](Rank& rank, const Worker& worker, const std::string& address) {
+        std::vector<std::jthread> callers;
+        for (long i = 0; i < batches * batch; ++i) {
+          if (i % batch == 0) rank.meet();
+          callers.emplace_back(
+              [&] { EXPECT_TRUE(throws(Errc::unreachable, "", [&] { static_cast<void>(worker.connect(address)); })); });
+        }
       });
 }
 
