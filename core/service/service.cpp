@@ -145,9 +145,10 @@ bool Service::advance() {
       return true;
     case State::closing:
       if (!close_workers()) return false;
+      // No turn may follow: the doors and the launcher's look-ups have handlers that lead to the peers.
       peers_.reset();
-      reactor_.turn(false);
       network_.reset();
+      mailbox_.collect([](Letter&) {});
       return enter(State::stopped);
     default: return false;
   }

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <malloc.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -106,6 +109,29 @@ TEST_F(TcpJob, RunningOutOfDescriptorsIsAnErrorOnBothSides) {
       ::setrlimit(RLIMIT_NOFILE, &limit);
     });
   }
+}
+
+TEST_F(TcpJob, CallersAtTheEndOfTheContextDoNoHarm) {
+  run_ranks({.ranks = 1}, [&](Rank& rank) {
+    if (!sanitized) ::mallopt(M_PERTURB, 0xa5);  // So that a use of freed memory crashes.
+    Settings settings = apart(rank);
+    settings.launcher = "none";
+    for (int round = 0; round < 20; ++round) {
+      std::optional<Context> context{settings};
+      sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+      const std::string path = std::filesystem::directory_iterator { settings.socket_dir } -> path();
+      path.copy(address.sun_path, sizeof address.sun_path - 1);
+      const auto call = [&] {
+        const int socket = ::socket(AF_UNIX, SOCK_SEQPACKET, 0);
+        const bool answered = ::connect(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+        ::close(socket);
+        return answered;
+      };
+      // The service thread takes callers more slowly than they come.
+      for (int i = 0; i < 300; ++i) ASSERT_TRUE(call());
+      context.reset();
+    }
+  });
 }
 
 }  // namespace
