@@ -30,12 +30,12 @@ class Launcher {
   /// Asks for the whole job to be ended. Any thread may call it, and it may block for a moment.
   virtual void abort(int status) noexcept = 0;
 
+  /// Gives the launcher a moment to read this rank's last words. Hydra drops what is unread when it hears of an abort.
+  static void let_output_drain() noexcept;
+
  protected:
   /// How long an aborting rank leaves the launcher to end it. If it left first, it might be reported as having crashed.
   static constexpr std::chrono::milliseconds abort_patience{2000};
-
-  /// Gives the launcher a moment to read this rank's last words. Hydra drops what is unread when it hears of an abort.
-  static void let_output_drain() noexcept;
 };
 
 /// The launcher that the environment names, which serves a process once. With none, the process is a job of one, unless

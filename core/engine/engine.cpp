@@ -62,7 +62,16 @@ std::shared_ptr<Engine> Engine::start(const Settings& settings, Environment envi
   std::shared_ptr<Engine> engine{new Engine{settings, environment}, [](Engine* ended) {
                                    if (!ended->forked()) delete ended;
                                  }};
-  while (!engine->service_.joined()) engine->service_.turn(true);
+  try {
+    while (!engine->service_.joined()) engine->service_.turn(true);
+  } catch (const std::exception& error) {
+    // Unwinding hangs up on the launcher, and Hydra then kills this rank before the program can report the error.
+    if (engine->job().size > 1) {
+      warn(fmt::format("rank {} cannot join its job: {}", engine->job().rank, error.what()));
+      Launcher::let_output_drain();
+    }
+    throw;
+  }
   const SignalsBlocked blocked;
   engine->thread_ = std::thread{&Engine::serve, engine.get()};
   return engine;

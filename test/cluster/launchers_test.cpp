@@ -85,6 +85,11 @@ TEST_P(Launcher, AbortEndsEveryRank) {
   }
 }
 
+TEST_P(Launcher, AFailedStartSaysWhyBeforeTheLauncherEndsTheRank) {
+  expect_failure(run_command(GetParam().command(2, 1) + Words{"env", "WEFT_INTERFACES=eth9", CLUSTER_JOB, "report"}),
+                 {"cannot join its job: WEFT_INTERFACES=eth9 leaves none"});
+}
+
 TEST_P(Launcher, RepeatedLaunchesNeverHang) {
   const int launches = std::stoi(setting("CLUSTER_LAUNCHES", "3"));
   const int first_seed = std::stoi(setting("CLUSTER_FIRST_SEED", "1"));
