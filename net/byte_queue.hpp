@@ -33,6 +33,8 @@ class Blocks {
     if (spare_.size() < most_spare) spare_.push_back(std::move(block));
   }
 
+  [[nodiscard]] std::size_t spare_bytes() const noexcept { return spare_.size() * sizeof(Block); }
+
  private:
   static constexpr std::size_t most_spare = 80;  // A batch in each direction, and some that are left over.
 

@@ -164,7 +164,8 @@ void TcpPort::count(std::vector<Counter>& counters) const {
                                    {"tcp.readiness_calls", counters_.readiness_calls},
                                    {"tcp.writes", counters_.writes},
                                    {"tcp.in_place_bytes", counters_.in_place_bytes},
-                                   {"tcp.strangers", counters_.strangers}});
+                                   {"tcp.strangers", counters_.strangers},
+                                   {"tcp.spare_bytes", blocks_.spare_bytes()}});
 }
 
 }  // namespace weft::detail::net

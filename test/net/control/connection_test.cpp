@@ -233,11 +233,17 @@ TEST_P(Connections, RequestsOutliveTheirConnection) {
 
 /// What grows if anything of a connection is kept.
 struct Footprint {
-  static Footprint now() {
+  /// The buffers that `worker` keeps for reuse are left out: they are bounded, and as many as were ever busy at once.
+  static Footprint now(const Worker* worker = nullptr) {
+    std::size_t spare_bytes = 0;
+    for (const Counter& counter : worker ? worker->counters() : std::vector<Counter>{})
+      spare_bytes += counter.name == "tcp.spare_bytes" ? counter.value : 0;
+    const auto heap = ::mallinfo2();
     std::ifstream maps{"/proc/self/maps"};
     long mappings = 0;
     for (std::string line; std::getline(maps, line);) mappings += line.find("weft-") != std::string::npos ? 1 : 0;
-    return {std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}), mappings, ::mallinfo2().uordblks};
+    return {std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {}), mappings,
+            heap.uordblks + heap.hblkhd - spare_bytes};
   }
 
   long descriptors;
@@ -253,28 +259,28 @@ int count_from(const char* variable, int otherwise) {
 TEST_P(Connections, DisconnectingFreesEverything) {
   const int at_once = count_from("CLIENTS_AT_ONCE", 20);
   const int rounds = count_from("CLIENT_ROUNDS", sanitized ? 3 : 40);
-  const auto stay_flat = [&](const std::function<void()>& round) {
+  const auto stay_flat = [&](const Worker& worker, const std::function<void()>& round) {
     // Pools, ports and the allocator's caches fill up first.
     for (int i = 0; i < 5; ++i) round();
-    const Footprint before = Footprint::now();
+    const Footprint before = Footprint::now(&worker);
     for (int i = 0; i < rounds; ++i) round();
     await([&] {
       return Footprint::now().descriptors <= before.descriptors && Footprint::now().mappings <= before.mappings;
     });
     if (!sanitized) {
-      EXPECT_LT(Footprint::now().heap_bytes, before.heap_bytes + (48 << 10) + (256 * at_once));
+      EXPECT_LT(Footprint::now(&worker).heap_bytes, before.heap_bytes + (48 << 10) + (256 * at_once));
     }
   };
   run(
       {.deadline = 600s},
       [&](Rank& rank, const Context&, const Worker& worker, const Listener& listener) {
-        stay_flat([&] {
+        stay_flat(worker, [&] {
           serve_echoes(worker, listener, at_once);
           rank.meet();
         });
       },
       [&](Rank& rank, const Worker& worker, const std::string& address) {
-        stay_flat([&] {
+        stay_flat(worker, [&] {
           std::vector<Connection> all;
           for (int i = 0; i < at_once; ++i) expect_echo(worker, all.emplace_back(worker.connect(address)), i);
           for (const Connection& server : all) server.close();
