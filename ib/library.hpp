@@ -31,6 +31,7 @@ struct Verbs {
   static constexpr const char* file = "libibverbs.so.1";
 
   SharedLibrary library{file};
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member of that name
 #define WEFT_FIND(name) decltype(&ibv_##name) name = reinterpret_cast<decltype(name)>(library.find("ibv_" #name));
   WEFT_VERBS(WEFT_FIND)
 #undef WEFT_FIND

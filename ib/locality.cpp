@@ -18,6 +18,7 @@ namespace {
 
 struct Hwloc {
   SharedLibrary library{"libhwloc.so.15"};
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member of that name
 #define WEFT_FIND(name) decltype(&hwloc_##name) name = reinterpret_cast<decltype(name)>(library.find("hwloc_" #name));
   WEFT_HWLOC(WEFT_FIND)
 #undef WEFT_FIND

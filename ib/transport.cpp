@@ -79,7 +79,7 @@ class IbTransport final : public detail::Transport {
   const Survey& survey() const {
     const std::lock_guard lock{mutex_};
     if (survey_) return *survey_;
-    Survey& found = survey_.emplace();
+    Survey& found = survey_.emplace(Survey{});
     try {
       if (device_names().empty()) throw std::runtime_error{"this host has no RDMA device"};
       const SharedLibrary installed{Verbs::file};

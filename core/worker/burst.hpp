@@ -15,17 +15,19 @@ class Burst {
   /// Whether to refuse a short message that comes outside a poll.
   [[nodiscard]] bool withholds(Link& link, std::uint64_t polls) noexcept {
     if (polls_ != polls) return false;
-    if (!bursting_ && std::chrono::steady_clock::now() - sent_at_ < gap) {
+    if (!bursting_ && std::chrono::steady_clock::now() < deadline_) {
       bursting_ = true;
       note_withheld(link);
     }
     return bursting_;
   }
 
-  /// One that was not withheld has left.
-  void sent_alone(std::uint64_t polls) noexcept {
+  /// One that was not withheld has left. Where that is costly, say when it started: a send that follows it more closely
+  /// than it took is part of a burst too.
+  void sent_alone(std::uint64_t polls, Time start = never) noexcept {
+    const Time end = std::chrono::steady_clock::now();
     polls_ = polls;
-    sent_at_ = std::chrono::steady_clock::now();
+    deadline_ = end + std::max(end - std::min(start, end), gap);
     bursting_ = false;
   }
 
@@ -34,7 +36,7 @@ class Burst {
   static constexpr Duration gap = std::chrono::microseconds{5};
 
   std::uint64_t polls_ = ~std::uint64_t{0};
-  Time sent_at_;
+  Time deadline_;
   bool bursting_ = false;
 };
 

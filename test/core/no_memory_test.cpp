@@ -15,6 +15,7 @@ TEST(OutOfMemory, AMessageStillFindsItsReceiveWhenTheIndexCannotGrow) {
     const Context context;
     const Worker worker{context};
     std::vector<Request> receives;
+    receives.reserve(count);
     for (std::uint64_t tag = 0; tag < count; ++tag) receives.push_back(worker.receive({}, Tag{tag}));
     worker.peer(0).send({}, Tag{10'000}).wait();
 
