@@ -10,9 +10,6 @@
 namespace weft::detail::net {
 namespace {
 
-/// A send that follows a write more closely than the write took, or than this, is held for those that follow it.
-constexpr Duration least_burst_gap = std::chrono::microseconds{5};
-
 /// Control frames wait behind at most one such frame, and what the kernel holds.
 constexpr std::size_t data_frame_bytes = 1 << 20;
 
@@ -53,7 +50,7 @@ bool TcpChannel::send(FrameHeader header, const void* payload) noexcept {
   const bool message = kind <= FrameKind::offer;
   const bool lone = !port_.gathering();
   // The core keeps a refused message, with a real request, and offers it again when anybody waits or tests.
-  if (message && lone && header.size() <= gathered_bytes && in_burst()) return false;
+  if (message && lone && header.size() <= gathered_bytes && burst_.withholds(link_, port_.polls())) return false;
   if (shut_) return true;
   if (!make_room(header.size())) return false;
   if (kind == FrameKind::clear) inbound_.expect_data();
@@ -79,17 +76,7 @@ bool TcpChannel::send(FrameHeader header, const void* payload) noexcept {
 void TcpChannel::write_lone_message() noexcept {
   const Time start = std::chrono::steady_clock::now();
   write_now();
-  const Time end = std::chrono::steady_clock::now();
-  lone_poll_ = port_.polls();
-  burst_deadline_ = end + std::max(end - start, least_burst_gap);
-}
-
-bool TcpChannel::in_burst() noexcept {
-  if (lone_poll_ != port_.polls()) return false;
-  if (burst_deadline_ != never && std::chrono::steady_clock::now() > burst_deadline_) return false;
-  burst_deadline_ = never;
-  note_withheld(link_);
-  return true;
+  burst_.sent_alone(port_.polls(), start);
 }
 
 bool TcpChannel::send_in_place(FrameHeader header, const void* payload) noexcept {

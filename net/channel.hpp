@@ -6,6 +6,7 @@
 #include "core/base/clock.hpp"
 #include "core/base/list.hpp"
 #include "core/transport/transport.hpp"
+#include "core/worker/burst.hpp"
 #include "net/handshake.hpp"
 #include "net/inbound.hpp"
 #include "net/outbound.hpp"
@@ -58,7 +59,6 @@ class TcpChannel final : public Channel, public Hook<> {
   /// A longer message gains little from sharing a write, or from being copied before one.
   static constexpr std::size_t gathered_bytes = 16 << 10;
 
-  [[nodiscard]] bool in_burst() noexcept;
   [[nodiscard]] bool make_room(std::size_t payload_bytes) noexcept;
   void write_now() noexcept;
   void write_lone_message() noexcept;
@@ -73,8 +73,7 @@ class TcpChannel final : public Channel, public Hook<> {
   Outbound outbound_;
   Inbound inbound_;
 
-  std::uint64_t lone_poll_ = 0;  // The port's count of polls when a message last left by itself,
-  Time burst_deadline_;          // and until when another starts a burst: for ever, once one has.
+  Burst burst_;
 
   bool lending_ = false;  // `send_in_place` has taken a frame and not yet returned true for it.
   bool blocked_ = false;  // The socket is full.

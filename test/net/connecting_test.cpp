@@ -149,7 +149,7 @@ TEST(Calling, RunningOutOfDescriptorsIsAnError) {
         if (!connected) {
           EXPECT_TRUE(throws(Errc::unreachable, "Too many open files", [&] { received.wait(); }));
         }
-        static_cast<void>(outcome(sent));
+        std::ignore = outcome(sent);
         side.greet(side.worker);
       });
     }

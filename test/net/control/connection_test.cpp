@@ -37,7 +37,7 @@ class Connections : public testing::TestWithParam<std::string> {
   using Client = std::function<void(Rank&, const Worker&, const std::string& address)>;
 
   /// Process 0 serves, and each process is a job of one.
-  static void run(RankOptions options, const Server& serve, const Client& call, std::size_t delay_seed = 0) {
+  static void run(const RankOptions& options, const Server& serve, const Client& call, std::size_t delay_seed = 0) {
     constexpr std::size_t room = 256;
     auto* address =
         static_cast<char*>(::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));

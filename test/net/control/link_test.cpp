@@ -192,6 +192,7 @@ TEST_F(Links, GarbageIsDroppedAtOnceAndSilenceInTime) {
 
 TEST_F(Links, ACrowdOfStrangersIsBoundedAndKeepsNobodyOut) {
   std::vector<Fd> crowd;
+  crowd.reserve(TcpDoor::most_strangers + 50);
   for (std::size_t i = 0; i < TcpDoor::most_strangers + 50; ++i) crowd.push_back(stranger());
   const auto kept = [&] { return std::ranges::count_if(crowd, [](const Fd& one) { return !has(one, POLLRDHUP); }); };
   const Time start = clock.time;
