@@ -6,6 +6,25 @@
 
 namespace weft::shm {
 
+/// The length of the last burst. It is remembered for a few turns that have none, such as a barrier between two bursts.
+class LastBurst {
+ public:
+  /// A turn has ended, with a burst of that length or with none.
+  void note(std::uint64_t bytes) noexcept {
+    if (bytes == 0 && turns_left_ > 0 && --turns_left_ > 0) return;
+    bytes_ = bytes;
+    turns_left_ = bytes != 0 ? remembered_turns : 0;
+  }
+
+  [[nodiscard]] std::uint64_t bytes() const noexcept { return bytes_; }
+
+ private:
+  static constexpr int remembered_turns = 5;
+
+  std::uint64_t bytes_ = 0;
+  int turns_left_ = 0;
+};
+
 /// Follows the bursts in a ring that this side reads: what the peer sends between two sends of this side. The next is
 /// mostly like the last. It only guides when to look at the ring, never what is delivered.
 class Bursts {
@@ -14,7 +33,8 @@ class Bursts {
   void turn(std::uint64_t position) noexcept {
     if (frames_ == 0) return;
     const std::uint64_t length = position - std::exchange(start_, position);
-    expected_end_ = std::exchange(frames_, 0) >= least_frames ? position + length : 0;
+    last_.note(std::exchange(frames_, 0) >= least_frames ? length : 0);
+    expected_end_ = position + last_.bytes();
   }
 
   [[nodiscard]] bool under_way() const noexcept { return frames_ > 1; }
@@ -40,6 +60,7 @@ class Bursts {
   static constexpr std::uint64_t endless_frames = 128;
   static constexpr std::size_t endless_bytes = 4096;
 
+  LastBurst last_;
   std::uint64_t start_ = 0;
   std::uint64_t expected_end_ = 0;
   std::uint64_t frames_ = 0;

@@ -105,6 +105,7 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   std::uint32_t seen_space_ = 0;  // and that it read.
   BatonTiming timing_;
   Bursts bursts_;
+  LastBurst sent_burst_;
 
   ShmPort& port_;
   const detail::PeerFacts peer_;

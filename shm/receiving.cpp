@@ -20,7 +20,8 @@ constexpr unsigned long_frames_per_poll = 32;
 /// A shorter burst is over before any preparing for it pays.
 constexpr std::size_t least_burst_bytes = 256;
 constexpr std::size_t most_prefetched_write_bytes = 4096;
-constexpr std::size_t most_prefetched_read_bytes = 1024;
+/// Reading further ahead takes lines from a writer that has started late.
+constexpr std::size_t most_prefetched_read_bytes = 256;
 
 /// The lead that a far writer gets: about the time that it takes to write each line, and never so long that a user
 /// would miss it.
@@ -65,7 +66,7 @@ void ShmChannel::await_answer() noexcept {
 }
 
 unsigned ShmChannel::receive() noexcept {
-  if (writer_.position() != sent_until_) turn_around();
+  if (writer_.position() != sent_until_ || sent_burst_.bytes() != 0) turn_around();
   unsigned frames = 0;
   if (baton_is_next()) {
     frames = 1;
@@ -82,9 +83,11 @@ unsigned ShmChannel::receive() noexcept {
 
 /// The peer answers what this side has sent, so this side will soon send as much again.
 [[gnu::noinline]] void ShmChannel::turn_around() noexcept {
-  bursts_.turn(reader_.position());
-  if (const std::uint64_t sent = writer_.position() - sent_until_; sent >= least_burst_bytes)
-    writer_.prefetch(0, std::min<std::size_t>(sent + 64, most_prefetched_write_bytes));
+  const std::uint64_t sent = writer_.position() - sent_until_;
+  if (sent != 0) bursts_.turn(reader_.position());
+  sent_burst_.note(sent >= least_burst_bytes ? sent : 0);
+  if (sent_burst_.bytes() != 0)
+    writer_.prefetch(0, std::min<std::size_t>(sent_burst_.bytes() + 64, most_prefetched_write_bytes));
 }
 
 /// A reader that is on a far writer's heels takes each line from under it, and both then crawl.
