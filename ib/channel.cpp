@@ -41,9 +41,8 @@ IbChannel::IbChannel(IbPort& port, detail::Link& link, const detail::PeerFacts& 
 
 IbChannel::~IbChannel() {
   pair_.halt();
-  // Only destroying a pair is sure to end a read at once. One that never connected has taken no receive buffer.
-  port_.remove(*this, pair_.release(), queue_.unretired(),
-               emptied || reads_.in_flight() || state_ == State::unconnected);
+  // Only destroying a pair is sure to end a read.
+  port_.remove(*this, {.pair = pair_.release(), .unretired = queue_.unretired(), .empty = emptied}, reads_.in_flight());
 }
 
 bool IbChannel::send(FrameHeader header, const void* payload) noexcept {
@@ -119,7 +118,8 @@ void IbChannel::on_completion(std::uint64_t id) noexcept {
 
 bool IbChannel::tend() noexcept {
   if (state_ == State::failed || link_.state >= detail::Link::State::stopping) return false;
-  bool moved = reads_.settle();
+  bool moved = search_ && end_search();
+  moved |= reads_.settle();
   moved |= reads_.start();
   if (owes_probe_ && queue_.has_room()) {
     owes_probe_ = false;
@@ -130,7 +130,9 @@ bool IbChannel::tend() noexcept {
   return true;
 }
 
-bool IbChannel::needs_tending() const noexcept { return owes_probe_ || !reads_.idle() || queue_.staged() != 0; }
+bool IbChannel::needs_tending() const noexcept {
+  return owes_probe_ || search_ || !reads_.idle() || queue_.staged() != 0;
+}
 
 void IbChannel::probe() noexcept {
   if (state_ != State::open && state_ != State::probing) return;
@@ -146,7 +148,7 @@ bool IbChannel::expose(const void* data, std::size_t size, detail::Exposure& exp
   const std::span buffer{static_cast<const std::byte*>(data), size};
   const ibv_mr* region = port_.registrations.find(buffer);
   if (!region) {
-    auto own = size >= least_registered_bytes ? port_.registrations.borrow(buffer, IBV_ACCESS_REMOTE_READ) : nullptr;
+    auto own = size >= least_registered_bytes ? port_.registrations.offer(buffer) : nullptr;
     if (!own) return false;
     region = own.get();
     exposed_.emplace(region->rkey, std::move(own));

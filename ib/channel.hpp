@@ -7,6 +7,7 @@
 #include "core/base/list.hpp"
 #include "core/transport/transport.hpp"
 #include "core/worker/burst.hpp"
+#include "ib/paths.hpp"
 #include "ib/reads.hpp"
 
 namespace weft::ib {
@@ -48,12 +49,13 @@ class IbChannel final : public detail::Channel, public detail::Hook<> {
   /// Fails the link, or if no frame has been entrusted to this channel yet, has the next transport tried.
   void fail(std::string_view status) noexcept;
 
-  bool listed = false;   ///< It is in the port's list of channels to tend.
-  bool emptied = false;  ///< Its pair has failed, and holds no buffer of the shared receive queue any more.
+  bool listed = false;  ///< It is in the port's list of channels to tend.
+  bool emptied = true;  ///< Its pair holds no buffer of the shared receive queue, and can take none.
 
  private:
   enum class State : std::uint8_t {
     unconnected,
+    searching,       ///< For the path to the peer.
     probing,         ///< The leader has sent its probe.
     awaiting_probe,  ///< The other side is ready,
     probed,          ///< and has seen the probe, but cannot know that the leader saw its acknowledgement.
@@ -63,6 +65,9 @@ class IbChannel final : public detail::Channel, public detail::Hook<> {
 
   bool send_in_new_packet(detail::FrameHeader header, const void* payload) noexcept;
   void shake_hands(detail::Greeting* received);
+  bool end_search() noexcept;
+  void connect();
+  void say_address();
   void advance_handshake() noexcept;
   void post() noexcept;
 
@@ -76,7 +81,9 @@ class IbChannel final : public detail::Channel, public detail::Hook<> {
   bool leads_ = false;
   bool owes_probe_ = false;
   const std::string own_address_;
-  std::unordered_map<std::uint64_t, Owned<ibv_mr>> exposed_;  // The registrations of single sends, by remote key.
+  Address peer_{};
+  std::shared_ptr<const PathFinder::Search> search_;
+  std::unordered_map<std::uint64_t, Rationed> exposed_;  // The registrations of single sends, by remote key.
 };
 
 }  // namespace weft::ib

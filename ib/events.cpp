@@ -8,6 +8,12 @@
 // What reaches a port through its two descriptors: the news of a completion, and the device's asynchronous events.
 
 namespace weft::ib {
+namespace {
+
+/// An adapter flushes a halted pair in far less.
+constexpr int longest_flush_ms = 50;
+
+}  // namespace
 
 bool IbPort::arm() noexcept {
   if (flush() || stirred_ || handled_ != fetched_count_) return false;
@@ -39,6 +45,10 @@ bool IbPort::read_device_events() noexcept {
       case IBV_EVENT_QP_REQ_ERR:
       case IBV_EVENT_QP_ACCESS_ERR:
       case IBV_EVENT_QP_LAST_WQE_REACHED: on_pair_event(event.element.qp, event.event_type); break;
+      case IBV_EVENT_SRQ_LIMIT_REACHED:
+        packets.add_receive_buffers();
+        replenish();
+        break;
       case IBV_EVENT_CQ_ERR:
       case IBV_EVENT_SRQ_ERR:
       case IBV_EVENT_DEVICE_FATAL: fail_all(verbs().event_type_str(event.event_type)); break;
@@ -57,18 +67,42 @@ bool IbPort::read_device_events() noexcept {
   return any;
 }
 
+std::deque<IbPort::Remnant>::iterator IbPort::find_remnant(const ibv_qp* pair) noexcept {
+  return std::ranges::find(remnants_, pair, [](const Remnant& one) { return one.pair.get(); });
+}
+
+/// This holds the worker for about as long as destroying a pair does anyway. Soft-RoCE never says that a pair is empty,
+/// which costs one wait to learn.
+void IbPort::destroy_once_empty(const ibv_qp* pair) noexcept {
+  pollfd events{.fd = device.context->async_fd, .events = POLLIN, .revents = 0};
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds{longest_flush_ms};
+  for (read_device_events(); find_remnant(pair) != remnants_.end(); read_device_events()) {
+    if (std::chrono::steady_clock::now() < deadline && tells_of_empty_pairs_ != Telling::no && fault_.empty()) {
+      ::poll(&events, 1, longest_flush_ms);
+      continue;
+    }
+    if (tells_of_empty_pairs_ == Telling::unknown) tells_of_empty_pairs_ = Telling::no;
+    return destroy_remnant(pair);
+  }
+}
+
+void IbPort::destroy_remnant(const ibv_qp* pair) noexcept {
+  const auto remnant = find_remnant(pair);
+  if (remnant == remnants_.end()) return;
+  destroy(std::move(*remnant));
+  remnants_.erase(remnant);
+}
+
 void IbPort::on_pair_event(ibv_qp* pair, ibv_event_type type) noexcept {
   const bool emptied = type == IBV_EVENT_QP_LAST_WQE_REACHED;
+  if (emptied) tells_of_empty_pairs_ = Telling::yes;
   if (IbChannel* channel = find(pair->qp_num)) {
     // That only follows an error, which a completion or another event names.
     if (emptied) channel->emptied = true;
     if (!emptied) channel->fail(verbs().event_type_str(type));
     return;
   }
-  const auto remnant = std::ranges::find(remnants_, pair, [](const Remnant& one) { return one.pair.get(); });
-  if (!emptied || remnant == remnants_.end()) return;
-  destroy(std::move(*remnant));
-  remnants_.erase(remnant);
+  if (emptied) destroy_remnant(pair);
 }
 
 void IbPort::fail_all(std::string_view status) noexcept {

@@ -20,13 +20,11 @@ void IbChannel::greet(detail::Greeting* received) try {
 }
 
 void IbChannel::shake_hands(detail::Greeting* received) {
-  const auto introduce = [this](const Address* peer) {
-    return detail::Greeting{.bytes = detail::pack(pair_.introduce(peer, own_address_)), .descriptors = {}};
-  };
   if (state_ != State::unconnected) throw std::runtime_error{"the peer greeted twice"};
   if (!received) {
     leads_ = true;
-    return detail::reply(link_, introduce(nullptr));
+    pair_.introduce(nullptr, own_address_);
+    return say_address();
   }
   std::string_view bytes = received->bytes;
   const auto peer = detail::take<Address>(bytes);
@@ -34,12 +32,36 @@ void IbChannel::shake_hands(detail::Greeting* received) {
       peer->longest_message_bytes < packet_bytes)
     throw std::runtime_error{"the peer's address is malformed, or of another version"};
 
-  detail::Greeting answer = leads_ ? detail::Greeting{} : introduce(&*peer);
-  pair_.connect(*peer, port_.host.settings);
+  peer_ = *peer;
+  if (!leads_) pair_.introduce(&peer_, own_address_);
+  if (port_.device.infiniband) return connect();
+  const Settings& settings = port_.host.settings;
+  search_ = port_.paths.find(pair_.path_to(peer_, settings), std::chrono::milliseconds{settings.ib_timeout_ms});
+  state_ = State::searching;
+  port_.attend(*this);
+}
+
+bool IbChannel::end_search() noexcept try {
+  const int error = search_->error.load(std::memory_order_relaxed);
+  if (error == PathFinder::Search::pending) return false;
+  search_.reset();
+  check_verb(error, "finding a path to the peer's port");
+  connect();
+  return true;
+} catch (const std::exception& error) {
+  fail(error.what());
+  return true;
+}
+
+void IbChannel::connect() {
+  emptied = false;
+  pair_.connect(peer_, port_.host.settings);
   detail::delay_point();
   state_ = leads_ ? State::probing : State::awaiting_probe;
-  leads_ ? probe() : detail::reply(link_, std::move(answer));
+  leads_ ? probe() : say_address();
 }
+
+void IbChannel::say_address() { detail::reply(link_, {.bytes = detail::pack(pair_.address()), .descriptors = {}}); }
 
 void IbChannel::advance_handshake() noexcept {
   if (state_ == State::awaiting_probe) {

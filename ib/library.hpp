@@ -23,7 +23,7 @@ class SharedLibrary {
   X(create_srq) X(dealloc_pd) X(dereg_mr) X(destroy_comp_channel) X(destroy_cq) X(destroy_qp) X(destroy_srq)       \
   X(event_type_str) X(fork_init) X(free_device_list) X(get_async_event) X(get_cq_event) X(get_device_list)         \
   X(is_fork_initialized) X(modify_qp) X(open_device) X(port_state_str) X(query_device) X(query_pkey) X(query_port) \
-  X(reg_mr_iova2) X(wc_status_str)
+  X(create_ah) X(destroy_ah) X(modify_srq) X(reg_mr_iova2) X(wc_status_str)
 // clang-format on
 
 /// What libibverbs exports. The calls of the data path are inline in its header, and go straight to the provider.
@@ -48,6 +48,7 @@ struct Release {
   void operator()(ibv_comp_channel* channel) const noexcept;
   void operator()(ibv_pd* domain) const noexcept { verbs().dealloc_pd(domain); }
   void operator()(ibv_mr* region) const noexcept { verbs().dereg_mr(region); }
+  void operator()(ibv_ah* handle) const noexcept { verbs().destroy_ah(handle); }
   void operator()(ibv_cq* queue) const noexcept { verbs().destroy_cq(queue); }
   void operator()(ibv_srq* queue) const noexcept { verbs().destroy_srq(queue); }
   void operator()(ibv_qp* pair) const noexcept { verbs().destroy_qp(pair); }

@@ -17,7 +17,7 @@ constexpr int completions_per_fetch = 32;
 /// Looking for the device's events takes a system call.
 constexpr std::uint64_t polls_between_looks = 1 << 14;
 
-/// Soft-RoCE never says that a pair is empty, and loses nothing when one is destroyed.
+/// They keep their share of the allowance.
 constexpr std::size_t most_remnants = 8;
 
 /// No reliable-connected pair has this number.
@@ -30,13 +30,14 @@ IbPort::IbPort(Host& process, const Candidate& chosen, detail::Allocations& allo
       device{chosen},
       packets{device},
       registrations{device, allocations},
+      paths{device, wakeup.event},
       wakeup_{wakeup},
       notifications_{open_completion_channel(*device.context)},
       fetched_(completions_per_fetch) {
   const auto entries = static_cast<std::uint32_t>(std::min(wanted_queue_entries, device.limits.max_cqe));
-  if (entries < packets.receive_buffers() + (2 * (most_remnants + 1) * QueuePair::most_depth))
+  if (entries < packets.most_receive_buffers() + (2 * (most_remnants + 1) * QueuePair::most_depth))
     throw std::runtime_error{"its completion queues are too short"};
-  allowance.total = entries - packets.receive_buffers();
+  allowance.total = entries - packets.most_receive_buffers();
   const int vector = host.rank % std::max(device.context->num_comp_vectors, 1);
   queue_ =
       own(verbs().create_cq(device.context.get(), static_cast<int>(entries), nullptr, notifications_.get(), vector),
@@ -59,6 +60,7 @@ void IbPort::count(std::vector<Counter>& counters) const {
                                    {"ib.posts", statistics.posts},
                                    {"ib.send_completions", statistics.send_completions},
                                    {"ib.receive_completions", statistics.receive_completions},
+                                   {"ib.receive_buffers", packets.receive_buffers()},
                                    {"ib.registrations", registrations.made}});
 }
 
@@ -80,16 +82,15 @@ void IbPort::add(IbChannel& channel, const ibv_qp& pair) {
   last_found_ = {};
 }
 
-void IbPort::remove(IbChannel& channel, Owned<ibv_qp> pair, std::uint32_t unretired, bool destroy_now) noexcept {
+void IbPort::remove(IbChannel& channel, Remnant remnant, bool destroy_now) noexcept {
   if (channel.listed) detail::unlink<void>(channel);
-  channels_.erase(pair->qp_num);
+  channels_.erase(remnant.pair->qp_num);
   last_found_ = {};
   stirred_ = true;
-  if (destroy_now) return destroy({std::move(pair), unretired});
-  remnants_.push_back({std::move(pair), unretired});
-  if (remnants_.size() <= most_remnants) return;
-  destroy(std::move(remnants_.front()));
-  remnants_.pop_front();
+  if (remnant.empty) return destroy(std::move(remnant));
+  remnants_.push_back(std::move(remnant));
+  if (destroy_now) return destroy_once_empty(remnants_.back().pair.get());
+  if (remnants_.size() > most_remnants) destroy_once_empty(remnants_.front().pair.get());
 }
 
 void IbPort::destroy(Remnant remnant) noexcept {

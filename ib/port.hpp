@@ -29,6 +29,7 @@ class IbPort final : public detail::Port {
   const Device device;
   Packets packets;
   Registrations registrations;
+  PathFinder paths;
   Allowance allowance;
   Statistics statistics;
 
@@ -39,9 +40,16 @@ class IbPort final : public detail::Port {
   /// What is staged now will be posted before the worker is left.
   [[nodiscard]] bool gathering() const noexcept { return gathering_; }
 
+  /// The halted pair of a channel that has gone. It may still hold a receive buffer, whose completion mlx5 would
+  /// discard with the pair, so it is kept until the adapter says that it holds none.
+  struct Remnant {
+    Owned<ibv_qp> pair;
+    std::uint32_t unretired;  ///< Its share of the allowance.
+    bool empty;
+  };
+
   void add(IbChannel& channel, const ibv_qp& pair);
-  /// Takes over a halted pair, and its share of the allowance.
-  void remove(IbChannel& channel, Owned<ibv_qp> pair, std::uint32_t unretired, bool destroy_now) noexcept;
+  void remove(IbChannel& channel, Remnant remnant, bool destroy_now) noexcept;
 
   /// Has every poll tend the channel, for as long as it needs that.
   void attend(IbChannel& channel) noexcept {
@@ -55,13 +63,6 @@ class IbPort final : public detail::Port {
   [[nodiscard]] std::string describe_failure(std::string_view status) const;
 
  private:
-  /// The pair of a channel that has gone. It may still hold a receive buffer, whose completion mlx5 would discard with
-  /// the pair, so it is kept until the adapter says that it holds none.
-  struct Remnant {
-    Owned<ibv_qp> pair;
-    std::uint32_t unretired;
-  };
-
   bool fetch_batch() noexcept;
   void fetch_all() noexcept;
   void handle_fetched(bool may_defer) noexcept;
@@ -71,6 +72,9 @@ class IbPort final : public detail::Port {
 
   // In events.cpp.
   bool read_device_events() noexcept;
+  [[nodiscard]] std::deque<Remnant>::iterator find_remnant(const ibv_qp* pair) noexcept;
+  void destroy_once_empty(const ibv_qp* pair) noexcept;
+  void destroy_remnant(const ibv_qp* pair) noexcept;
   void on_pair_event(ibv_qp* pair, ibv_event_type type) noexcept;
   void fail_all(std::string_view status) noexcept;
 
@@ -88,6 +92,7 @@ class IbPort final : public detail::Port {
   bool stirred_ = false;    // Something moved outside a poll, which the next must report.
   bool notifying_ = false;  // The next completion makes an event, or has made one that is still unread.
   bool port_down_ = false;
+  enum class Telling : std::uint8_t { unknown, yes, no } tells_of_empty_pairs_ = Telling::unknown;
   std::string fault_;  // Why the device can no longer be used.
 
   std::pair<std::uint32_t, IbChannel*> last_found_{};

@@ -50,24 +50,25 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, ibv_srq& receive
              "initialising a queue pair");
 }
 
-Address QueuePair::introduce(const Address* peer, const std::string& own_address) {
+void QueuePair::introduce(const Address* peer, const std::string& own_address) {
   const auto peer_gid = peer ? std::bit_cast<ibv_gid>(peer->gid) : ibv_gid{};
   const ibv_gid_entry& entry = device_.gid_for(peer ? &peer_gid : nullptr, own_address);
   gid_index_ = static_cast<std::uint8_t>(entry.gid_index);
   // A random start keeps out the late packets of an earlier pair that had this number.
-  return own_ = {.gid = std::bit_cast<decltype(own_.gid)>(entry.gid),
-                 .version = detail::wire_version,
-                 .pair_number = pair_->qp_num,
-                 .first_sequence_number = static_cast<std::uint32_t>(detail::random_id()) & sequence_number_bits,
-                 .longest_message_bytes = device_.link.max_msg_sz,
-                 .lid = device_.link.lid,
-                 .reads_served = static_cast<std::uint16_t>(std::min(device_.limits.max_qp_rd_atom, wanted_reads)),
-                 .mtu = static_cast<std::uint16_t>(device_.link.active_mtu),
-                 .infiniband = device_.infiniband,
-                 .needs_global_route = !device_.infiniband || (device_.link.flags & IBV_QPF_GRH_REQUIRED) != 0};
+  own_ = {.gid = std::bit_cast<decltype(own_.gid)>(entry.gid),
+          .version = detail::wire_version,
+          .pair_number = pair_->qp_num,
+          .first_sequence_number = static_cast<std::uint32_t>(detail::random_id()) & sequence_number_bits,
+          .longest_message_bytes = device_.link.max_msg_sz,
+          .lid = device_.link.lid,
+          .reads_served = static_cast<std::uint16_t>(std::min(device_.limits.max_qp_rd_atom, wanted_reads)),
+          .mtu = static_cast<std::uint16_t>(device_.link.active_mtu),
+          .infiniband = device_.infiniband,
+          .needs_global_route = !device_.infiniband || (device_.link.flags & IBV_QPF_GRH_REQUIRED) != 0};
 }
 
-ibv_ah_attr QueuePair::path_to(const Address& peer, const Settings& settings) const noexcept {
+ibv_ah_attr QueuePair::path_to(const Address& peer, const Settings& settings) const {
+  if (peer.infiniband != own_.infiniband) throw std::runtime_error{"one end is InfiniBand, and the other RoCE"};
   constexpr std::size_t subnet_prefix_bytes = 8;
   ibv_ah_attr path{};
   path.port_num = device_.port;
@@ -85,7 +86,6 @@ ibv_ah_attr QueuePair::path_to(const Address& peer, const Settings& settings) co
 }
 
 void QueuePair::connect(const Address& peer, const Settings& settings) {
-  if (peer.infiniband != own_.infiniband) throw std::runtime_error{"one end is InfiniBand, and the other RoCE"};
   most_reads = static_cast<std::uint32_t>(
       std::min({device_.limits.max_qp_init_rd_atom, wanted_reads, static_cast<int>(peer.reads_served)}));
   longest_read_bytes = std::min(own_.longest_message_bytes, peer.longest_message_bytes);
@@ -101,7 +101,7 @@ void QueuePair::connect(const Address& peer, const Settings& settings) {
   check_verb(verbs().modify_qp(get(), &receiving,
                                IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                                    IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
-             "finding a path to the peer's port");
+             "making a queue pair ready to receive");
 
   ibv_qp_attr sending{};
   sending.qp_state = IBV_QPS_RTS;

@@ -35,7 +35,11 @@ class QueuePair {
   QueuePair(const Device& device, ibv_cq& completions, ibv_srq& receives);
 
   /// Chooses this end's GID. `peer` is null for the side that speaks first.
-  [[nodiscard]] Address introduce(const Address* peer, const std::string& own_address);
+  void introduce(const Address* peer, const std::string& own_address);
+  [[nodiscard]] const Address& address() const noexcept { return own_; }
+
+  /// After `introduce`. Throws if there can be none.
+  [[nodiscard]] ibv_ah_attr path_to(const Address& peer, const Settings& settings) const;
 
   /// Makes it ready to receive and to send, after `introduce`. Throws.
   void connect(const Address& peer, const Settings& settings);
@@ -52,8 +56,6 @@ class QueuePair {
   std::uint32_t longest_read_bytes = 0;
 
  private:
-  [[nodiscard]] ibv_ah_attr path_to(const Address& peer, const Settings& settings) const noexcept;
-
   const Device& device_;
   Owned<ibv_qp> pair_;
   Address own_{};

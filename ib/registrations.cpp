@@ -11,8 +11,12 @@ namespace {
 /// A huge allocation is registered in windows, so that a short message does not wait for all of it to be pinned.
 constexpr std::size_t window_bytes = 64 << 20;
 
-/// What all workers keep locked. It publishes nothing.
+/// A send buffer is not registered while so much is on offer already.
+constexpr std::size_t most_offered_bytes = 512 << 20;
+
+// What all workers keep locked, and have on offer. They publish nothing.
 std::atomic<std::size_t> kept_bytes{0};
+std::atomic<std::size_t> offered_bytes{0};
 
 std::span<const std::byte> window_around(std::span<const std::byte> buffer, std::span<const std::byte> allocation) {
   const auto offset = static_cast<std::size_t>(buffer.data() - allocation.data());
@@ -23,14 +27,25 @@ std::span<const std::byte> window_around(std::span<const std::byte> buffer, std:
 
 }  // namespace
 
+void ReturnRation::operator()(ibv_mr* region) const noexcept {
+  total_bytes->fetch_sub(region->length, std::memory_order_relaxed);
+  Release{}(region);
+}
+
 Registrations::Registrations(const Device& device, detail::Allocations& allocations)
     : device_{device}, allocations_{allocations} {
   allocations.watch(*this);
 }
 
-Registrations::~Registrations() {
-  allocations_.unwatch(*this);
-  for (const auto& [allocation, region] : kept_) kept_bytes.fetch_sub(region->length, std::memory_order_relaxed);
+Registrations::~Registrations() { allocations_.unwatch(*this); }
+
+Rationed Registrations::ration(std::span<const std::byte> memory, unsigned access,
+                               std::atomic<std::size_t>& total_bytes, std::size_t most_bytes) noexcept {
+  const bool fits = total_bytes.fetch_add(memory.size(), std::memory_order_relaxed) + memory.size() <= most_bytes;
+  Rationed region{fits ? device_.try_register(memory, access).release() : nullptr, {&total_bytes}};
+  if (!region) total_bytes.fetch_sub(memory.size(), std::memory_order_relaxed);
+  made += region != nullptr;
+  return region;
 }
 
 const ibv_mr* Registrations::find_kept(std::span<const std::byte> buffer) {
@@ -49,16 +64,10 @@ const ibv_mr* Registrations::find(std::span<const std::byte> buffer) {
   if (const ibv_mr* kept = find_kept(buffer)) return kept;
   const auto allocation = allocations_.containing(buffer);
   if (allocation.empty()) return nullptr;
-  const auto window = window_around(buffer, allocation);
   // Nothing is evicted, so half of the limit is left to queues and to single transfers.
-  const bool fits =
-      kept_bytes.fetch_add(window.size(), std::memory_order_relaxed) + window.size() <= lockable_bytes() / 2;
-  auto region = fits ? device_.try_register(window, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ) : nullptr;
-  if (!region) {
-    kept_bytes.fetch_sub(window.size(), std::memory_order_relaxed);
-    return nullptr;
-  }
-  ++made;
+  auto region = ration(window_around(buffer, allocation), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ, kept_bytes,
+                       lockable_bytes() / 2);
+  if (!region) return nullptr;
   const std::lock_guard lock{mutex_};
   return kept_.emplace(allocation.data(), std::move(region))->second.get();
 }
@@ -69,10 +78,15 @@ Owned<ibv_mr> Registrations::borrow(std::span<const std::byte> buffer, unsigned 
   return region;
 }
 
+Rationed Registrations::offer(std::span<const std::byte> buffer) noexcept {
+  if (!device_.fork_safe) return nullptr;
+  return ration(buffer, IBV_ACCESS_REMOTE_READ, offered_bytes,
+                std::min(lockable_bytes() / 4, most_offered_bytes + buffer.size()));
+}
+
 void Registrations::freeing(std::span<const std::byte> allocation) noexcept {
   const std::lock_guard lock{mutex_};
-  while (const auto entry = kept_.extract(allocation.data()))
-    kept_bytes.fetch_sub(entry.mapped()->length, std::memory_order_relaxed);
+  kept_.erase(allocation.data());
 }
 
 }  // namespace weft::ib

@@ -18,10 +18,11 @@ SendQueue::Work& SendQueue::stage(Work::Kind kind, std::span<const std::byte> me
 }
 
 bool SendQueue::open_packet() noexcept {
-  if (packets_.free_send_buffers() <= buffers_held_) return false;
+  if (packets_.free_send_buffers() <= buffers_held_ && (buffers_held_ != 0 || !packets_.add_send_buffers()))
+    return false;
   ++buffers_held_;
-  std::byte* buffer = packets_.take_send_buffer();
-  stage(Work::Kind::buffered, {buffer, packet_bytes}, packets_.key());
+  const auto [buffer, key] = packets_.take_send_buffer();
+  stage(Work::Kind::buffered, {buffer, packet_bytes}, key);
   cursor_ = buffer;
   limit_ = buffer + packet_bytes;
   return true;
@@ -105,7 +106,7 @@ bool SendQueue::retire(std::uint64_t id) noexcept {
 void SendQueue::release_buffer(Work& work) noexcept {
   if (work.kind != Work::Kind::buffered) return;
   work.kind = Work::Kind::inlined;
-  packets_.give_back(reinterpret_cast<std::byte*>(work.local.addr));
+  packets_.give_back({reinterpret_cast<std::byte*>(work.local.addr), work.local.lkey});
   --buffers_held_;
 }
 

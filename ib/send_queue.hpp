@@ -22,7 +22,8 @@ struct Statistics {
 };
 
 /// The entries of the completion queue that receives cannot fill. Every work request takes one, signalled or not,
-/// because an error completes them all. So the queue cannot overflow, however many peers there are.
+/// because an error completes them all. So the queue cannot overflow, however many peers there are. The last quarter
+/// goes to pairs one at a time, so that peers which have stopped cannot hold it all.
 struct Allowance {
   std::uint32_t total = 0;
   std::uint32_t taken = 0;
@@ -45,13 +46,17 @@ class SendQueue {
   }
 
   [[nodiscard]] bool has_room() const noexcept {
-    return unretired() < pair_.depth && allowance_.taken < allowance_.total;
+    if (unretired() >= pair_.depth) return false;
+    if (allowance_.taken < allowance_.total / 4 * 3) [[likely]]
+      return true;
+    const bool awaits_no_completion = unretired() == unsignalled_;
+    return awaits_no_completion && allowance_.taken < allowance_.total;
   }
 
   // These four need room.
 
   /// Starts a packet to gather in, unless there is no buffer. A pair gets one only while more are free than it holds,
-  /// so a peer that has stopped cannot take them all.
+  /// and more are made for a pair that finds none, so peers that have stopped hold up no other.
   [[nodiscard]] bool open_packet() noexcept;
   /// `packet` fits inline, and must last until `post`.
   void stage_inline(std::span<const std::byte> packet) noexcept;

@@ -115,7 +115,7 @@ class IbTransport final : public detail::Transport {
 void Host::explain_fallback(std::string_view whom, const std::string& why) {
   const std::lock_guard lock{mutex_};
   if (explained_.insert(why).second)
-    detail::warn(fmt::format("rank {} cannot reach {} over verbs, and tries the next transport: {}", rank, whom, why));
+    detail::warn(fmt::format("rank {} cannot use verbs to reach {}: {}", rank, whom, why));
 }
 
 std::unique_ptr<detail::Transport> make_transport(const Settings& settings, detail::Allocations& (*allocations)()) {

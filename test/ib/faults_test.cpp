@@ -25,7 +25,13 @@ void expect_loss_of_peer(Request& request) {
                                              "(transport retry counter exceeded|local QP operation error)"));
 }
 
+/// The kernel repeats a lost look-up only after a second, which is longer than the short timeout.
+void resolve_addresses() {
+  run_ends({}, [](End&) {});
+}
+
 TEST_F(Fabric, LosingOnePacketInTwentyLosesNoData) {
+  resolve_addresses();
   shell("tc qdisc add dev v0 root netem loss 5%; tc qdisc add dev v1 root netem loss 5%");
   run_ends({short_timeout}, [](End& end) {
     for (int i = 0; i < 100; ++i) end.sync();
@@ -109,8 +115,7 @@ TEST_F(Fabric, AStoppedReceiverOutlastsTheTimeout) {
 }
 
 TEST_F(Fabric, PortsThatCannotReachEachOtherFallBackToTcp) {
-  // The addresses are resolved while the link still works, so that only the probe can fail.
-  run_ends({}, [](End&) {});
+  resolve_addresses();
   shell(lose_everything);
   const std::string errors = errors_of({.environment = {short_timeout, "WEFT_TRANSPORTS=ib,tcp"}}, [](Rank& rank) {
     End end{rank};
@@ -118,9 +123,36 @@ TEST_F(Fabric, PortsThatCannotReachEachOtherFallBackToTcp) {
     end.transfer(300'000);
     EXPECT_EQ(end.peer.transport(), "tcp");
   });
-  EXPECT_THAT(errors, ContainsRegex("cannot reach rank [01] over verbs, and tries the next transport: rxe[01]:1: "
-                                    "transport retry counter exceeded"));
+  EXPECT_THAT(errors,
+              ContainsRegex("cannot use verbs to reach rank [01]: rxe[01]:1: transport retry counter exceeded"));
   EXPECT_EQ(std::ranges::count(errors, '\n'), 1) << errors;
+}
+
+TEST_F(Fabric, AWorkerGoesOnWhileItsPeersAddressIsLookedUp) {
+  shell("ip neighbour flush all; " + lose_everything);
+  run_ranks({.environment = {"WEFT_IB_TIMEOUT_MS=60000"}}, [](Rank& rank) {
+    End end{rank};
+    Request sent = end.peer.send({}, tag);
+    await([] { return shell("ip neighbour show nud incomplete").find("192.0.2.") != std::string::npos; });
+    end.worker.peer(rank.index).send({}, Tag{2}).wait();
+    end.worker.receive({}, Tag{2}).wait();
+    EXPECT_FALSE(sent.test());
+    rank.meet();
+    if (end.first) shell("tc qdisc delete dev v0 root");
+    sent.wait();
+    end.connect();
+  });
+}
+
+TEST_F(Fabric, AnAddressThatNobodyAnswersForFallsBackToTcp) {
+  shell("ip neighbour flush all; " + lose_everything);
+  const std::string errors = errors_of({.environment = {short_timeout, "WEFT_TRANSPORTS=ib,tcp"}}, [](Rank& rank) {
+    const End end{rank};
+    end.sync();
+    EXPECT_EQ(end.peer.transport(), "tcp");
+    rank.meet();
+  });
+  EXPECT_THAT(errors, HasSubstr("finding a path to the peer's port: Connection timed out"));
 }
 
 TEST_F(Fabric, WithNoOtherTransportAPortThatIsDownIsAnError) {

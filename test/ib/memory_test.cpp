@@ -58,6 +58,29 @@ TEST(Memory, OtherMemoryIsRegisteredOnlyWhileInTransfer) {
   });
 }
 
+TEST(Memory, OnlySoMuchIsLockedForSendsThatNobodyHasReceived) {
+  run_ends({}, [](End& end) {
+    // Root may exceed the limit, so only Weft keeps to a quarter of it.
+    set_memlock_limit(4 * 5 * read_size / 2);
+    const std::size_t idle = pinned_bytes();
+    Payload payload = end.first ? Payload::filled(read_size, 1) : Payload::blank(read_size);
+    for (std::size_t round = 1; round <= 2; ++round) {
+      std::vector<Request> sends;
+      while (end.first && sends.size() < 4) sends.push_back(end.peer.send(payload, tag));
+      end.sync();
+      EXPECT_LT(pinned_bytes(), idle + (3 * read_size));
+      end.rank.meet();
+      for (int i = 0; i < 4 && !end.first; ++i) {
+        payload.clear();
+        end.worker.receive(payload, tag).wait();
+        EXPECT_TRUE(payload.holds(1));
+      }
+      wait_all(sends);
+      EXPECT_EQ(end.counter("ib.read_bytes"), end.first ? 0 : round * 2 * read_size);
+    }
+  });
+}
+
 TEST(Memory, WhatCannotBeLockedIsCopied) {
   for (const int limited : {0, 1}) {
     run_ranks({}, [&](Rank& rank) {

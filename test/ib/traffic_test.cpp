@@ -50,14 +50,47 @@ TEST(Traffic, ALongMessageIsReadInPiecesThatTheDeviceAllows) {
   });
 }
 
-// Together the stalled queue pairs would take more than the completion queue holds.
-TEST(Traffic, ManyStalledPeersOverflowNothing) {
+TEST(Traffic, AReceiverThatRanLowGetsMoreBuffers) {
+  run_ends({}, [](End& end) {
+    constexpr int messages = 240;
+    const std::uint64_t before = end.counter("ib.receive_buffers");
+    end.rank.meet();
+    if (end.first) end.rank.stop(1);
+    for (int i = 0; i < messages && end.first; ++i) {
+      end.peer.send({}, tag).wait();
+      end.worker.progress();
+    }
+    if (end.first) end.rank.resume(1);
+    for (int i = 0; i < messages && !end.first; ++i) end.worker.receive({}, tag).wait();
+    while (!end.first && end.counter("ib.receive_buffers") == before) end.worker.progress();
+    // Every buffer is used, the new ones too.
+    for (int i = 0; i < 2 * messages; ++i) end.transfer(8);
+    EXPECT_EQ(end.counter("ib.receive_buffers") >= 2 * before, !end.first);
+  });
+}
+
+// Together the stalled queue pairs would take more than the completion queue holds, and every send buffer.
+TEST(Traffic, ManyStalledPeersOverflowNothingAndHoldUpNoOther) {
   constexpr int workers = 70;
   constexpr int messages = 90;
-  run_ranks({}, [](Rank& rank) {
+  run_ranks({.ranks = 3}, [](Rank& rank) {
     // Rank 1's workers then have few receive buffers.
     if (rank.index == 1) set_memlock_limit(64 << 10);
     End end{rank};
+    if (rank.index == 2) {
+      end.sync();
+      rank.meet();
+      const Payload payload = Payload::blank(30'000);
+      end.worker.receive(payload, tag).wait();
+      EXPECT_TRUE(payload.holds(1));
+      end.sync();
+      return rank.meet();
+    }
+    const auto sync_with_live_rank = [&] {
+      end.worker.peer(2).send({}, Tag{0}).wait();
+      end.worker.receive({}, Tag{0}, {.from = 2}).wait();
+    };
+    if (end.first) sync_with_live_rank();
     std::vector<Worker> many;
     std::vector<Request> requests;
     for (int index = 1; index <= workers; ++index) {
@@ -72,14 +105,20 @@ TEST(Traffic, ManyStalledPeersOverflowNothing) {
       rank.stop(1);
     }
     std::array<int, messages> numbers{};
+    const Payload too_long_to_inline = Payload::blank(300);
     for (int i = 0; i < messages && end.first; ++i) {
       numbers[i] = i;
+      for (int index = 1; index <= workers && i / 4 == 5; ++index)
+        requests.push_back(end.worker.peer(1, index).send(too_long_to_inline, Tag{3}));
       for (int index = 1; index <= workers; ++index)
         requests.push_back(end.worker.peer(1, index).send(one(numbers[i]), tag));
       end.worker.progress();
     }
     if (end.first) {
       EXPECT_FALSE(test_all(requests));
+      const Payload payload = Payload::filled(30'000, 1);
+      end.worker.peer(2).send(payload, tag).wait();
+      sync_with_live_rank();
       rank.resume(1);
     }
     rank.meet();
@@ -167,7 +206,7 @@ TEST(Devices, ALibraryThatIsTooOldIsNotPassedOverInSilence) {
       "export LD_LIBRARY_PATH=$(mktemp -d) WEFT_TRANSPORTS=ib,tcp\n"
       "ln -s $(grep -om 1 '/.*/libc[.]so[.]6' /proc/self/maps) $LD_LIBRARY_PATH/libibverbs.so.1\n"
       "mpiexec -n 2 split_first 2>&1");
-  EXPECT_THAT(errors, HasSubstr("tries the next transport: a library is too old"));
+  EXPECT_THAT(errors, HasSubstr("cannot use verbs to reach its peers: a library is too old"));
 }
 
 TEST(Devices, AJobOnOneHostLoadsNoLibrary) {
