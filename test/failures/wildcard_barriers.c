@@ -4,7 +4,8 @@
 // usage: mpiexec -n RANKS wildcard_barriers MESSAGES [MOST_GROWTH_KIB]
 
 #include <pthread.h>
-#include <unistd.h>
+#include <string.h>
+#include <sys/prctl.h>
 
 #include "test/failures/check.h"
 
@@ -56,14 +57,14 @@ static void pass_round_the_ring(long number) {
   CHECK(got == number);
 }
 
+/// This file counts the pages. The figure in statm lags by up to 64 faults for each thread, which can be megabytes.
 static long resident_kib(void) {
   char line[256] = "";
-  char* second = NULL;
-  FILE* file = fopen("/proc/self/statm", "r");
-  CHECK(file && fgets(line, sizeof line, file));
+  FILE* file = fopen("/proc/self/smaps_rollup", "r");
+  CHECK(file);
+  while (strncmp(line, "Rss:", 4) != 0) CHECK(fgets(line, sizeof line, file));
   fclose(file);
-  strtol(line, &second, 10);
-  return strtol(second, NULL, 10) * (sysconf(_SC_PAGESIZE) / 1024);
+  return strtol(line + 4, NULL, 10);
 }
 
 static void check_complete(const struct Series* series, long rounds) {
@@ -71,6 +72,8 @@ static void check_complete(const struct Series* series, long rounds) {
 }
 
 int main(int argc, char** argv) {
+  // The kernel gives a thread's stack or the heap 2 MiB for one page, whenever it likes.
+  CHECK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
   place = join_job(MPI_THREAD_MULTIPLE);
   CHECK(argc == 2 || argc == 3);
   const long per_thread = (long)rounds_per_thread * place.size * (2 * (place.size - 1) + 1);
