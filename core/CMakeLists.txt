@@ -6,7 +6,7 @@ add_library(weft_engine OBJECT
   worker/closing.cpp worker/connecting.cpp worker/credit.cpp worker/loopback.cpp worker/receiving.cpp
   worker/parting.cpp worker/sending.cpp worker/sleeping.cpp worker/uplink.cpp worker/worker_core.cpp
   wait/pacer.cpp wait/waiting.cpp
-  control/doorway.cpp control/unix_link.cpp control/unix_network.cpp
+  control/doorway.cpp control/socket_link.cpp control/unix_link.cpp control/unix_network.cpp
   bootstrap/launcher.cpp bootstrap/pmi_client.cpp bootstrap/pmix_client.cpp bootstrap/pmix_library.cpp
   bootstrap/process_mapping.cpp
   service/calls.cpp service/control_message.cpp service/peers.cpp service/reception.cpp

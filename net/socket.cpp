@@ -34,6 +34,11 @@ Address ask_address(const Fd& socket, decltype(::getsockname) ask) {
 
 }  // namespace
 
+bool has_ipv6() try { return static_cast<bool>(open_socket(AF_INET6)); } catch (const std::system_error& error) {
+  if (error.code() != std::errc::address_family_not_supported) throw;
+  return false;
+}
+
 Fd listen_on(const Address& address) {
   Fd socket = open_socket(address.family());
   if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);

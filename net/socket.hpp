@@ -10,6 +10,9 @@
 
 namespace weft::detail::net {
 
+/// False if the kernel was built or booted without it, or a sandbox hides it.
+[[nodiscard]] bool has_ipv6();
+
 /// Port 0 asks for a free one. A listener on `Address::any(AF_INET6)` also accepts IPv4.
 [[nodiscard]] Fd listen_on(const Address& address);
 

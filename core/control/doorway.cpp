@@ -36,7 +36,13 @@ void Doorway::resume() {
 
 void Doorway::pause(Duration time) {
   reactor_.forget(listener_.get());
-  timer_.start(time, [this] { resume(); });
+  timer_.start(time, [this] {
+    try {
+      resume();
+    } catch (const std::system_error&) {
+      pause(shortage_pause);
+    }
+  });
 }
 
 void Doorway::accept_one() {

@@ -1,7 +1,6 @@
 #include "core/control/unix_link.hpp"
 
 #include <fmt/core.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -115,11 +114,11 @@ std::unique_ptr<UnixLink> UnixLink::dial_if_there(Reactor& reactor, const std::s
   return std::make_unique<UnixLink>(reactor, name);
 }
 
-UnixLink::UnixLink(Reactor& reactor, Fd socket) : reactor_{reactor}, timer_{reactor}, socket_{std::move(socket)} {
+UnixLink::UnixLink(Reactor& reactor, Fd socket) : SocketLink{reactor, std::move(socket)} {
   timer_.start({}, [this] { start(); });
 }
 
-UnixLink::UnixLink(Reactor& reactor, std::string name) : reactor_{reactor}, timer_{reactor}, name_{std::move(name)} {
+UnixLink::UnixLink(Reactor& reactor, std::string name) : SocketLink{reactor}, name_{std::move(name)} {
   timer_.start({}, [this] { connect(); });
 }
 
@@ -144,27 +143,12 @@ void UnixLink::start() {
   const auto process = process_of_this_user(socket_);
   if (!process) return end("its local socket belongs to another user");
   facts_ = {.same_process = false, .same_host = true, .pid = *process};
-  connected_ = true;
-  watch(false);
-  flush();
-}
-
-void UnixLink::watch(bool writable) {
-  awaits_room_ = writable;
-  reactor_.watch(socket_.get(), EPOLLIN | (writable ? EPOLLOUT : 0U), [this] {
-    if (awaits_room_) flush();
-    receive();
-  });
+  open();
 }
 
 void UnixLink::send(Greeting message) {
   unsent_.push_back(std::move(message));
   if (connected_ && unsent_.size() == 1) flush();
-}
-
-void UnixLink::finish() {
-  finishing_ = true;
-  if (connected_) flush();
 }
 
 void UnixLink::flush() {
@@ -173,13 +157,13 @@ void UnixLink::flush() {
     const int error = errno;
     // The reading side reports a hang-up, after what the peer had sent.
     if (error == EPIPE || error == ECONNRESET) continue;
-    if (awaits_room_ != (error == EAGAIN)) watch(error == EAGAIN);
+    await_room(error == EAGAIN);
     if (error == EAGAIN) return;
     if (error == ETOOMANYREFS || error == ENOBUFS || error == ENOMEM)
       return timer_.start(retry_delay, [this] { flush(); });
     return timer_.start({}, [this, error] { end(std::system_category().message(error)); });
   }
-  if (awaits_room_) watch(false);
+  await_room(false);
   // What a Unix socket has taken is in the peer's queue, and closing does not take it back.
   if (finishing_) timer_.start({}, [this] { end("finished"); });
 }
@@ -200,16 +184,8 @@ void UnixLink::receive() {
   }
 }
 
-void UnixLink::end(std::string why) {
-  close();
-  on_closed(std::move(why));
-}
-
 void UnixLink::close() noexcept {
-  timer_.stop();
-  if (socket_) reactor_.forget(socket_.get());
-  socket_ = {};
-  connected_ = false;
+  SocketLink::close();
   unsent_.clear();
 }
 

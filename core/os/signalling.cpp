@@ -46,7 +46,9 @@ PollSet::PollSet() : fd_{Fd::open("creating an epoll set", [] { return ::epoll_c
 void PollSet::watch(int fd, std::uint32_t events, void* cookie) const {
   epoll_event event{.events = events, .data = {.ptr = cookie}};
   if (::epoll_ctl(fd_.get(), EPOLL_CTL_MOD, fd, &event) == 0) return;
-  check(::epoll_ctl(fd_.get(), EPOLL_CTL_ADD, fd, &event), "watching a descriptor");
+  if (::epoll_ctl(fd_.get(), EPOLL_CTL_ADD, fd, &event) == 0) return;
+  fail_errno(errno == ENOSPC ? "watching a descriptor, with fs.epoll.max_user_watches used up"
+                             : "watching a descriptor");
 }
 
 void PollSet::forget(int fd) const noexcept { ::epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd, nullptr); }

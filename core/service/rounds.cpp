@@ -26,8 +26,12 @@ Rounds::Rounds(Reactor& reactor, WorkerTable& table) : reactor_{reactor}, table_
 
 Rounds::~Rounds() { reactor_.forget(watched_.fd()); }
 
-void Rounds::watch(WorkerCore& worker) const noexcept {
+bool Rounds::watch(WorkerCore& worker) noexcept try {
   watched_.watch(worker.wakeup.set.fd(), EPOLLIN | EPOLLONESHOT, &worker);
+  return true;
+} catch (const std::exception&) {
+  some_unwatched_.store(true);
+  return false;
 }
 
 const std::vector<WorkerCore*>& Rounds::workers() {
@@ -48,9 +52,10 @@ void Rounds::on_readable() {
 void Rounds::tick() {
   ticking_.store(false);
   hasty_.store(haste_asked_.exchange(false));
+  const bool all_watched = !some_unwatched_.exchange(false);
   for (const WorkerCore* worker : workers()) {
     Round& round = rounds_[static_cast<std::size_t>(worker->index)];
-    if (!std::exchange(round.put_off, false) && worker->armed.load()) continue;
+    if (!std::exchange(round.put_off, false) && worker->armed.load() && all_watched) continue;
     ticking_.store(true);
     const std::uint32_t polls = polls_of(*worker);
     round.due = std::exchange(round.polls_seen, polls) == polls || worker->armed.load();

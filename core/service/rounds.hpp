@@ -23,8 +23,8 @@ class Rounds {
   [[nodiscard]] bool hasten() noexcept {
     return !haste_asked_.load() && !haste_asked_.exchange(true) && !hasty_.load();
   }
-  /// From any thread.
-  void watch(WorkerCore& worker) const noexcept;
+  /// From any thread. If the kernel refuses, it returns false, and the next tick must come to visit in its stead.
+  [[nodiscard]] bool watch(WorkerCore& worker) noexcept;
 
   /// Makes the visits that are due, after every turn of the reactor. Returns whether more are due at once.
   bool run();
@@ -54,6 +54,8 @@ class Rounds {
   bool hurrying_ = false;
   // Sequentially consistent with WorkerCore::armed: a worker that disarms sees it false, or the last tick sees that.
   std::atomic<bool> ticking_{false};
+  // Sequentially consistent with `ticking_`, in the same way.
+  std::atomic<bool> some_unwatched_{false};
   // Sequentially consistent with each other: a thread that asks sees `hasty_` false, or the next `run` sees it ask.
   std::atomic<bool> haste_asked_{false};
   std::atomic<bool> hasty_{false};

@@ -1,5 +1,6 @@
 #include "core/service/service.hpp"
 
+#include <fmt/core.h>
 #include <sys/epoll.h>
 
 #include "core/base/delay.hpp"
@@ -10,6 +11,9 @@ namespace {
 
 /// Another thread that is still inside a worker says nothing when it ends a phase of the shutdown, or leaves.
 constexpr Duration recheck_delay = std::chrono::milliseconds{2};
+
+/// A worker stays once it is made, so a guest's letter makes only these, which is as many as MPI spreads over.
+constexpr int workers_made_for_guests = 8;
 
 void deliver(WorkerCore& worker, Letter letter) {
   worker.mailbox.post(std::move(letter));
@@ -73,6 +77,8 @@ void Service::close_doors() {
 void Service::post(Letter letter) {
   if (letter.kind > Letter::Kind::broken) return tell_all(letter);
   try {
+    if (is_guest(letter.peer) && letter.worker >= workers_made_for_guests && !workers_.has(letter.worker))
+      fail(Errc::unreachable, fmt::format("it has no worker {}", letter.worker));
     WorkerCore& worker = workers_.get(letter.worker);
     deliver(worker, std::move(letter));
   } catch (const std::system_error& error) {

@@ -52,7 +52,9 @@ class Service final : public Caretaker {
   void forward(Letter letter) override;
   void resume_ticking() noexcept override;
   void hasten() noexcept override;
-  void watch(WorkerCore& worker) noexcept override { rounds_.watch(worker); }
+  void watch(WorkerCore& worker) noexcept override {
+    if (!rounds_.watch(worker)) resume_ticking();
+  }
 
  private:
   enum class State : std::uint8_t {

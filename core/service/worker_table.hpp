@@ -20,6 +20,10 @@ class WorkerTable {
   ~WorkerTable();
 
   WorkerCore& get(int index);
+  [[nodiscard]] bool has(int index) const noexcept {
+    return index >= 0 && index < max_workers &&
+           commons_->workers[static_cast<std::size_t>(index)].load(std::memory_order_relaxed) != nullptr;
+  }
 
   /// Those made after the first `known`, in order.
   [[nodiscard]] std::vector<WorkerCore*> made_after(std::size_t known);

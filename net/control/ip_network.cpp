@@ -9,6 +9,7 @@
 #include "net/control/interfaces.hpp"
 #include "net/control/tcp_door.hpp"
 #include "net/control/tcp_link.hpp"
+#include "net/socket.hpp"
 
 namespace weft::detail::net {
 namespace {
@@ -30,12 +31,7 @@ class IpNetwork final : public ControlNetwork {
 
     const std::string token = fmt::format("{:016x}{:016x}", random_id(), random_id());
     door_ = std::make_unique<TcpDoor>(reactor, Key{token}, timeout_, std::move(accept));
-    try {
-      listen_widely(*door_, Address::any(AF_INET6));
-    } catch (const std::system_error& error) {
-      if (error.code() != std::errc::address_family_not_supported) throw;
-      listen_widely(*door_, Address::any(AF_INET));
-    }
+    listen_widely(*door_, Address::any(AF_INET6));
     return token + ',' + door_->address();
   }
 
@@ -82,8 +78,13 @@ class IpNetwork final : public ControlNetwork {
     return interfaces_;
   }
 
-  /// Where WEFT_INTERFACES leaves an interface out, nothing listens on it.
+  /// IPv6's wildcard covers IPv4 too, also on a host that has only that.
   void listen_widely(TcpDoor& door, const Address& wildcard) {
+    listen_on_interfaces(door, has_ipv6() ? wildcard : Address::any(AF_INET, wildcard.port()));
+  }
+
+  /// Where WEFT_INTERFACES leaves an interface out, nothing listens on it.
+  void listen_on_interfaces(TcpDoor& door, const Address& wildcard) {
     interfaces_ = list_interfaces();
     read_speeds(interfaces_);
     const std::vector<Address> chosen = filter_.choose(interfaces_);

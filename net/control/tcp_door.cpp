@@ -55,7 +55,12 @@ void TcpDoor::meet(Fd socket) {
       warn("turned away a process that " + why);
     if (proved) accept_(std::make_unique<TcpLink>(reactor_, std::move(proved), timeout_));
   };
-  stranger->challenge.emplace(reactor_, std::move(socket), Challenge::Side::callee, key_, on_outcome);
+  try {
+    stranger->challenge.emplace(reactor_, std::move(socket), Challenge::Side::callee, key_, on_outcome);
+  } catch (const std::system_error& error) {
+    strangers_.erase(stranger);
+    if (!std::exchange(warned_of_shortage_, true)) warn(std::string{"turned a peer away: "} + error.what());
+  }
 }
 
 }  // namespace weft::detail::net

@@ -49,6 +49,7 @@ class TcpDoor final : public Door {
   std::vector<Address> advertised_;
   std::list<Stranger> strangers_;  // The oldest first.
   bool warned_of_version_ = false;
+  bool warned_of_shortage_ = false;
 };
 
 }  // namespace weft::detail::net

@@ -1,7 +1,6 @@
 #include "net/control/tcp_link.hpp"
 
 #include <fmt/core.h>
-#include <sys/epoll.h>
 
 #include <array>
 
@@ -11,12 +10,12 @@
 namespace weft::detail::net {
 
 TcpLink::TcpLink(Reactor& reactor, Fd socket, std::chrono::seconds timeout)
-    : reactor_{reactor}, timer_{reactor}, timeout_{timeout}, socket_{std::move(socket)} {
+    : SocketLink{reactor, std::move(socket)}, timeout_{timeout} {
   timer_.start({}, [this] { start(); });
 }
 
 TcpLink::TcpLink(Reactor& reactor, const std::vector<Address>& addresses, const Key& key, std::chrono::seconds timeout)
-    : reactor_{reactor}, timer_{reactor}, timeout_{timeout} {
+    : SocketLink{reactor}, timeout_{timeout} {
   race_ = std::make_unique<Race>(reactor, addresses, key, timeout, [this](Fd socket, const std::string& why) {
     race_.reset();
     socket_ = std::move(socket);
@@ -32,27 +31,12 @@ void TcpLink::start() {
   } catch (const std::system_error& error) {
     return end(error.code().message());
   }
-  connected_ = true;
-  watch(false);
-  flush();
-}
-
-void TcpLink::watch(bool writable) {
-  awaits_room_ = writable;
-  reactor_.watch(socket_.get(), EPOLLIN | (writable ? EPOLLOUT : 0U), [this] {
-    if (awaits_room_) flush();
-    receive();
-  });
+  open();
 }
 
 void TcpLink::send(Greeting message) {
   unsent_ += pack(static_cast<std::uint32_t>(message.bytes.size())) + message.bytes;
   if (connected_ && !awaits_room_) flush();
-}
-
-void TcpLink::finish() {
-  finishing_ = true;
-  if (connected_) flush();
 }
 
 void TcpLink::flush() {
@@ -66,7 +50,7 @@ void TcpLink::flush() {
       unsent_.clear();
     }
   }
-  if (awaits_room_ == unsent_.empty()) watch(!unsent_.empty());
+  await_room(!unsent_.empty());
   if (!finishing_ || !unsent_.empty()) return;
   // Closing with a byte unread would reset the connection and drop what is on its way, so the peer closes first. One
   // that is stopped has had everything in its kernel long before the timeout.
@@ -96,17 +80,9 @@ void TcpLink::receive() {
   received_ = rest;
 }
 
-void TcpLink::end(std::string why) {
-  close();
-  on_closed(std::move(why));
-}
-
 void TcpLink::close() noexcept {
-  timer_.stop();
+  SocketLink::close();
   race_.reset();
-  if (socket_) reactor_.forget(socket_.get());
-  socket_ = {};
-  connected_ = false;
 }
 
 }  // namespace weft::detail::net

@@ -4,16 +4,20 @@ if(NOT WEFT_CLUSTER_TESTS)
 endif()
 
 add_executable(cluster_job job.cpp)
-target_link_libraries(cluster_job PRIVATE weft fmt::fmt)
+target_link_libraries(cluster_job PRIVATE weft fmt::fmt PkgConfig::seccomp)
+
+add_executable(cluster_mpi_job mpi_job.c)
+target_link_libraries(cluster_mpi_job PRIVATE mpi_abi weft_private)
 
 add_executable(cluster_test launchers_test.cpp network_test.cpp)
 target_link_libraries(cluster_test PRIVATE weft_test_command GTest::gmock_main)
 target_compile_definitions(cluster_test PRIVATE
   CLUSTER_JOB="$<TARGET_FILE:cluster_job>" CLUSTER_RUN="${CMAKE_CURRENT_SOURCE_DIR}/run"
+  CLUSTER_MPI_JOB="$<TARGET_FILE:cluster_mpi_job>"
   MPIEXEC="$<TARGET_FILE:mpiexec>" HANDSHAKE_DELAYS=$<BOOL:${WEFT_HANDSHAKE_DELAYS}>)
 # These tests spend their time in other processes, and optimising them would only slow the build.
 target_compile_options(cluster_test PRIVATE -O0)
-add_dependencies(cluster_test cluster_job mpiexec)
+add_dependencies(cluster_test cluster_job cluster_mpi_job mpiexec)
 
 set(run ${CMAKE_CURRENT_SOURCE_DIR}/run)
 weft_add_test(cluster.launchers COMMAND ${run} --slurm $<TARGET_FILE:cluster_test> --gtest_filter=-Network.*)

@@ -1,6 +1,8 @@
 // The program that the cluster's tests start. Its first argument names what it does.
 
 #include <fmt/core.h>
+#include <seccomp.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -114,11 +116,22 @@ void call(const weft::Worker& worker, const std::string& address, const std::str
   server.send({}, Tag{0}).wait();
 }
 
+/// As a kernel that was booted with ipv6.disable=1.
+void lose_ipv6() {
+  scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+  const scmp_arg_cmp family{.arg = 0, .op = SCMP_CMP_EQ, .datum_a = AF_INET6, .datum_b = 0};
+  const bool lost = seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket), 1, &family) == 0 &&
+                    seccomp_load(filter) == 0;
+  seccomp_release(filter);
+  if (!lost) throw std::runtime_error{"seccomp is refused"};
+}
+
 }  // namespace
 
 int main(int count, char** words) try {
   const std::vector<std::string> arguments{words + 1, words + count};
   const std::string& what = arguments.at(0);
+  if (std::getenv("CLUSTER_NO_IPV6")) lose_ipv6();
   // Hydra and Slurm leave listeners of their own open in a rank.
   const auto inherited = tcp_listeners();
   const weft::Context context;

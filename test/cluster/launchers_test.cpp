@@ -73,6 +73,12 @@ TEST_P(Launcher, RanksUseSharedMemoryOnAHostAndTcpBetweenHosts) {
                 "rank 2 of 4: tcp tcp self shm, listening", "rank 3 of 4: tcp tcp shm self, listening"});
 }
 
+TEST_P(Launcher, AnMpiProgramGetsOnlyTheOtherHostsMessagesOverTcp) {
+  expect_lines(run_command(GetParam().command(2, 2) + Words{CLUSTER_MPI_JOB}),
+               {"rank 0 of 4: sum 6, 2 MiB over TCP", "rank 1 of 4: sum 6, 2 MiB over TCP",
+                "rank 2 of 4: sum 6, 2 MiB over TCP", "rank 3 of 4: sum 6, 2 MiB over TCP"});
+}
+
 TEST_P(Launcher, AJobOnOneHostOpensNoPort) {
   expect_lines(run(1, 2, "report"), {"rank 0 of 2: self shm, no port", "rank 1 of 2: shm self, no port"});
 }

@@ -60,6 +60,16 @@ TEST(Network, Ipv4AloneIsEnough) {
   expect_lines(in_cluster("both 'echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6'; launch report"), one_rank_a_host);
 }
 
+TEST(Network, AKernelWithNoIpv6ServesRanksAndListensAtItsWildcard) {
+  expect_lines(in_cluster(R"(
+      export CLUSTER_NO_IPV6=1
+      launch report
+      exec 3< <("$JOB" serve '[::]:0' key 1); server=$!; read -r address <&3
+      ssh node2 "$JOB call $address key"
+      wait $server)"),
+               {one_rank_a_host[0], one_rank_a_host[1], "connected by tcp"});
+}
+
 TEST(Network, ASettingNamesTheInterfaceOrSubnet) {
   for (const std::string value : {"eth1", "198.51.100.0/24", "^eth0"}) {
     SCOPED_TRACE(value);

@@ -3,7 +3,7 @@ add_executable(tcp_test
   address_test.cpp connecting_test.cpp failure_test.cpp io_uring_test.cpp sockets.cpp streaming_test.cpp)
 target_link_libraries(tcp_test PRIVATE weft_test_ranks weft_engine GTest::gtest_main PkgConfig::seccomp)
 target_link_options(tcp_test PRIVATE
-  LINKER:--wrap=bind,--wrap=connect,--wrap=recv,--wrap=recvmsg,--wrap=send,--wrap=sendmsg)
+  LINKER:--wrap=bind,--wrap=connect,--wrap=epoll_ctl,--wrap=recv,--wrap=recvmsg,--wrap=send,--wrap=sendmsg)
 target_compile_options(tcp_test PRIVATE -O0)
 weft_add_test(net.tcp COMMAND tcp_test)
 

@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <future>
 #include <thread>
 
 #include "core/transport/frame.hpp"
@@ -91,6 +92,41 @@ TEST(Failure, AStoppedPeerWithAFullWindowOutlastsTheTimeout) {
         side.greet(side.worker);
       },
       short_timeout);
+}
+
+/// Whether a client's message arrives. Only the service thread looks after the server's worker.
+bool client_gets_through(const Worker& client, const Worker& server, const Listener& listener) {
+  const Request received = server.receive({}, tag);
+  auto call = std::async([&] { client.connect(listener.address()).send({}, tag, {.synchronous = true}).wait(); });
+  std::optional<Connection> accepted;
+  while (call.wait_for(std::chrono::microseconds{100}) != std::future_status::ready) {
+    if (!accepted) accepted = listener.try_accept();
+  }
+  try {
+    call.get();
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+TEST(Failure, ARefusedWatchFailsOnePeerAtMost) {
+  constexpr int most_watches = 24;
+  for (int watches = 0; watches <= most_watches; ++watches) {
+    SCOPED_TRACE(watches);
+    run_ranks({.ranks = 1, .environment = {"WEFT_TRANSPORTS=tcp"}}, [&](Rank&) {
+      const Context context;
+      const Worker server{context};
+      const Worker client{context};
+      const Listener listener = server.listen("127.0.0.1:0");
+      interference.watches_until_refusal = watches;
+      const bool through = client_gets_through(client, server, listener);
+      const bool refused = interference.watches_until_refusal.exchange(-1) < 0;
+      EXPECT_TRUE(through || refused);
+      EXPECT_FALSE(refused && watches == most_watches) << "some watches were never refused";
+      EXPECT_TRUE(client_gets_through(client, server, listener));
+    });
+  }
 }
 
 TEST(Failure, MalformedFramesBreakTheLink) {

@@ -1,6 +1,7 @@
 #include "test/net/sockets.hpp"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -10,6 +11,7 @@
 extern "C" {
 int __real_bind(int socket, const sockaddr* address, socklen_t size);
 int __real_connect(int socket, const sockaddr* address, socklen_t size);
+int __real_epoll_ctl(int set, int action, int descriptor, epoll_event* event);
 ssize_t __real_recv(int socket, void* bytes, std::size_t size, int flags);
 ssize_t __real_send(int socket, const void* bytes, std::size_t size, int flags);
 ssize_t __real_recvmsg(int socket, msghdr* message, int flags);
@@ -58,6 +60,11 @@ int __wrap_connect(int socket, const sockaddr* address, socklen_t size) {
   if (!interference.connect || target.family() == AF_UNSPEC) return __real_connect(socket, address, size);
   const int error = interference.connect(target);
   return error != 0 ? fail_with(error) : __real_connect(socket, target.data(), target.size());
+}
+
+int __wrap_epoll_ctl(int set, int action, int descriptor, epoll_event* event) {
+  const bool refused = action == EPOLL_CTL_ADD && interference.watches_until_refusal-- == 0;
+  return refused ? fail_with(ENOSPC) : __real_epoll_ctl(set, action, descriptor, event);
 }
 
 ssize_t __wrap_recv(int socket, void* bytes, std::size_t size, int flags) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -22,6 +23,8 @@ inline constexpr Tag tag{1};
 struct Interference {
   /// May change where a connection goes. It returns an `errno` to fail with, or 0.
   std::function<int(Address&)> connect;
+  /// So many more descriptors of any kind can join an epoll set, and then one cannot. It may be set at any time.
+  std::atomic<int> watches_until_refusal{-1};
   bool no_ipv4 = false;
   bool cut_up = false;  ///< Each direct read or write moves a random few of its bytes.
 };

@@ -116,6 +116,22 @@ TEST_P(Connections, AClientCanBeGivenToAnyWorker) {
       });
 }
 
+TEST_P(Connections, AClientCannotMakeItsServerCreateManyWorkers) {
+  run(
+      {},
+      [](Rank&, const Context& context, const Worker&, const Listener& listener) {
+        const Worker high{context, {.index = 100}};
+        const Connection client = listener.accept();
+        high.receive({}, Tag{1}).wait();
+      },
+      [](Rank&, const Worker& worker, const std::string& address) {
+        const Connection server = worker.connect(address);
+        EXPECT_TRUE(
+            throws(Errc::unreachable, "no worker 99", [&] { worker.peer(server.id(), 99).send({}, Tag{1}).wait(); }));
+        worker.peer(server.id(), 100).send({}, Tag{1}).wait();
+      });
+}
+
 TEST_P(Connections, WhatWasSentBeforeLeavingArrives) {
   for (std::size_t seed = 0; seed < 6; ++seed) {
     run(
