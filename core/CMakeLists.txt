@@ -12,6 +12,7 @@ add_library(weft_engine OBJECT
   service/calls.cpp service/control_message.cpp service/peers.cpp service/reception.cpp
   service/rounds.cpp service/service.cpp service/worker_table.cpp
   engine/context.cpp engine/engine.cpp
+  group/joining.cpp
   group/connection.cpp group/endpoint.cpp group/group.cpp group/group_state.cpp group/request.cpp)
 target_link_libraries(weft_engine PUBLIC weft_private Boost::headers fmt::fmt Threads::Threads)
 # Only its headers: libpmix is loaded when a launcher speaks PMIx.

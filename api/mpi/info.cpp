@@ -110,6 +110,16 @@ void check_hints(MPI_Info info) {
   if (info != MPI_INFO_NULL) readable(info);
 }
 
+std::optional<std::string> hint(MPI_Info info, std::string_view key) {
+  auto value = info == MPI_INFO_NULL ? std::nullopt : readable(info).get(key);
+  if (value) {
+    constexpr const char* blanks = " \t\r\n";
+    value->erase(value->find_last_not_of(blanks) + 1);
+    value->erase(0, value->find_first_not_of(blanks));
+  }
+  return value;
+}
+
 void describe_job(int size, const char* thread_level) {
   environment().set("maxprocs", std::to_string(size));
   environment().set("thread_level", thread_level);

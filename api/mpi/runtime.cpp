@@ -62,6 +62,8 @@ void require_running() {
     fail(MPI_ERR_OTHER, "called {}", now == Phase::finalized ? "after MPI_Finalize" : "before MPI_Init");
 }
 
+const Context& context() { return running().context; }
+
 bool is_multithreaded() noexcept { return runtime->thread_level == MPI_THREAD_MULTIPLE; }
 
 void abort_job(int status, std::string_view message) noexcept {
@@ -89,11 +91,14 @@ int PMPI_Init_thread(int*, char***, int required, int* provided) {
 
 int PMPI_Finalize() {
   if (const int error = guarded(require_running)) return error;
+  // The callbacks may still use all of MPI.
+  const int refused = guarded(MPI_COMM_SELF, [] { delete_attributes(MPI_COMM_SELF); });
+  const int refused_too = guarded(MPI_COMM_WORLD, [] { delete_attributes(MPI_COMM_WORLD); });
   const int undelivered = guarded(flush_outbox);
   close_communicators();
   phase = Phase::finalized;
   delete std::exchange(runtime, nullptr);
-  return undelivered;
+  return refused ? refused : refused_too ? refused_too : undelivered;
 }
 
 int PMPI_Initialized(int* flag) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <weft/context.hpp>
 #include <weft/settings.hpp>
 
 #include "core/base/job.hpp"
@@ -26,6 +27,7 @@ class Launcher {
   virtual void look_up(int rank, std::function<void(std::optional<std::string> record)> done) = 0;
   virtual void barrier(Done done) = 0;
   virtual void finalize(Done done) = 0;
+  virtual void describe(const std::function<void(LaunchFacts)>& done) { done({}); }
 
   /// Asks for the whole job to be ended. Any thread may call it, and it may block for a moment.
   virtual void abort(int status) noexcept = 0;

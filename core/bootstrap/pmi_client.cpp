@@ -163,6 +163,19 @@ void PmiClient::finalize(Done done) {
        }});
 }
 
+void PmiClient::describe(const std::function<void(LaunchFacts)>& done) {
+  const auto facts = std::make_shared<LaunchFacts>();
+  ask({"cmd=get_appnum\n", "appnum", [facts](PmiWords& reply) { facts->program = parse_count(reply["appnum"]); },
+       true});
+  ask({"cmd=get_universe_size\n", "universe_size",
+       [facts, done](PmiWords& reply) {
+         // Hydra says -1 where it knows of no limit.
+         if (const auto size = parse_count(reply["size"]); size > 0) facts->universe_size = size;
+         done(*facts);
+       },
+       true});
+}
+
 void PmiClient::abort(int status) noexcept {
   let_output_drain();
   std::array<char, 64> line{};

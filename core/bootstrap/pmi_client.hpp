@@ -32,6 +32,7 @@ class PmiClient final : public Launcher {
   void look_up(int rank, std::function<void(std::optional<std::string>)> done) override;
   void barrier(Done done) override;
   void finalize(Done done) override;
+  void describe(const std::function<void(LaunchFacts)>& done) override;
   void abort(int status) noexcept override;
 
  private:

@@ -55,8 +55,8 @@ void on_lost_connection(std::size_t, pmix_status_t, const pmix_proc_t*, pmix_inf
   if (handled) handled(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, cookie);
 }
 
-std::optional<int> count_of_job(const char* key) {
-  const pmix_proc_t all = session->process(PMIX_RANK_WILDCARD);
+std::optional<int> count_of_job(const char* key, pmix_rank_t rank = PMIX_RANK_WILDCARD) {
+  const pmix_proc_t all = session->process(rank);
   pmix_value_t* value = nullptr;
   if (session->pmix.get(&all, key, nullptr, 0, &value) != PMIX_SUCCESS) return std::nullopt;
   const std::unique_ptr<pmix_value_t, decltype(&std::free)> owner{value, &std::free};
@@ -140,6 +140,12 @@ class PmixClient final : public Launcher {
   void finalize(Done done) override {
     session->finalizing = true;
     call([] { session->pmix.finalize(nullptr, 0); }, std::move(done));
+  }
+
+  void describe(const std::function<void(LaunchFacts)>& done) override {
+    const auto facts = std::make_shared<LaunchFacts>();
+    call([facts] { *facts = {count_of_job(PMIX_APPNUM, session->self.rank), count_of_job(PMIX_UNIV_SIZE)}; },
+         [facts, done] { done(*facts); });
   }
 
   // The thread of calls may be in a fence, and a stuck launcher must not keep this rank alive.

@@ -1,4 +1,5 @@
 #include <exception>
+#include <future>
 #include <weft/context.hpp>
 
 #include "core/engine/engine.hpp"
@@ -29,6 +30,17 @@ int Context::rank() const noexcept { return engine_->job().rank; }
 int Context::size() const noexcept { return engine_->job().size; }
 
 const Settings& Context::settings() const noexcept { return engine_->commons().settings; }
+
+LaunchFacts Context::launch_facts() const {
+  auto answer = std::make_shared<std::promise<LaunchFacts>>();
+  auto facts = answer->get_future();
+  detail::Service& service = engine_->service();
+  const auto ask = [&service, answer] {
+    service.launcher().describe([answer](LaunchFacts told) { answer->set_value(told); });
+  };
+  if (engine_->forked() || !service.run(ask)) detail::fail(Errc::closed, "cannot ask the launcher");
+  return facts.get();
+}
 
 std::vector<Capability> Context::capabilities() const { return engine_->capabilities(); }
 

@@ -8,6 +8,8 @@
 
 namespace weft::detail {
 
+struct Roster;
+
 /// A process's own name for a group that is being made. Messages may arrive under it before the group exists.
 /// Dropping it unused gives the name back.
 class MatchId {
@@ -39,8 +41,13 @@ class GroupAccess {
   static MatchId reserve_match_id(const Group& parent);
 
   /// Makes this process's end of a group whose members, in rank order, have exchanged their match ids and agreed on a
-  /// worker index. It sends nothing and does not wait.
-  static Group make_group(const Group& parent, MatchId id, std::span<const NewMember> members, int worker_index);
+  /// worker index. It sends nothing and does not wait. A process that is not among them has `outside_rank`.
+  static Group make_group(const Group& parent, MatchId id, std::span<const NewMember> members, int worker_index,
+                          int outside_rank = 0);
+  static Group make_group(MatchId id, Roster roster, int worker_index);
+
+  /// The same in processes that can reach each other's local sockets, and so share memory.
+  static std::uint64_t host_id(const Group& group);
 
   static GroupState& state(const Group& group) noexcept { return *group.state_; }
   static Group handle(std::shared_ptr<GroupState> state) noexcept { return Group{std::move(state)}; }

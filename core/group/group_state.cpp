@@ -1,9 +1,13 @@
 #include "core/group/group_state.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
+#include <fstream>
 
+#include "core/base/hash.hpp"
 #include "core/group/group_access.hpp"
 #include "core/worker/parting.hpp"
 #include "core/worker/sleeping.hpp"
@@ -95,17 +99,33 @@ const Group& GroupAccess::collective_lane(const Group& group) noexcept { return 
 
 MatchId GroupAccess::reserve_match_id(const Group& parent) { return MatchId{state(parent).engine}; }
 
-Group GroupAccess::make_group(const Group& parent, MatchId id, std::span<const NewMember> members, int worker_index) {
-  Roster roster{.rank = 0, .size = static_cast<int>(members.size())};
+Group GroupAccess::make_group(const Group& parent, MatchId id, std::span<const NewMember> members, int worker_index,
+                              int outside_rank) {
+  const Roster& known = *state(parent).roster;
+  Roster roster{.rank = outside_rank, .size = static_cast<int>(members.size())};
   roster.members.reserve(members.size());
   for (const NewMember& member : members) {
     if (member.parent_rank == parent.rank()) roster.rank = static_cast<int>(roster.members.size());
-    roster.members.push_back(
-        {.peer = static_cast<PeerKey>(parent.job_rank(member.parent_rank)), .match_id = member.match_id});
+    roster.members.push_back({.peer = known.member(member.parent_rank).peer, .match_id = member.match_id});
   }
+  return make_group(std::move(id), std::move(roster), worker_index);
+}
+
+Group GroupAccess::make_group(MatchId id, Roster roster, int worker_index) {
   auto made = GroupState::make(id.engine_, worker_index, id.value_, std::move(roster));
   id.engine_.reset();
   return handle(std::move(made));
+}
+
+std::uint64_t GroupAccess::host_id(const Group& group) {
+  std::string boot;
+  std::getline(std::ifstream{"/proc/sys/kernel/random/boot_id"}, boot);
+  const std::string& folder = state(group).engine->commons().settings.socket_dir;
+  struct stat sockets{};
+  ::stat(folder.empty() ? "/proc/self/ns/net" : folder.c_str(), &sockets);
+  utsname host{};
+  if (boot.empty()) ::uname(&host);
+  return stable_hash(fmt::format("{} {} {} {}", boot, host.nodename, sockets.st_dev, sockets.st_ino));
 }
 
 }  // namespace weft::detail

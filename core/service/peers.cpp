@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/crc.hpp>
 #include <set>
 
 #include "core/base/delay.hpp"
@@ -14,13 +13,6 @@
 
 namespace weft::detail {
 namespace {
-
-/// The same under every compiler, which std::hash need not be.
-std::uint64_t hash_name(const std::string& name) {
-  boost::crc_32_type hash;
-  hash.process_bytes(name.data(), name.size());
-  return hash.checksum();
-}
 
 /// A control link, a wake-up descriptor for each channel, and those of a handshake in flight.
 constexpr std::size_t descriptors_per_peer = 8;
@@ -69,8 +61,7 @@ Peers::Peers(Reactor& reactor, Launcher& launcher, ControlNetwork& network, Gues
       job_{std::move(job)},
       late_warning_{late_warning},
       post_{std::move(post)},
-      id_{random_id()},
-      job_hash_{hash_name(job_.name)} {
+      id_{random_id()} {
   make_room();
   auto address =
       network.listen(reactor, job_, id_, [this](std::unique_ptr<ControlLink> link) { accept(std::move(link)); });
@@ -148,7 +139,7 @@ void Peers::dial(Peer& peer, const std::optional<std::string>& text) {
   peer.state = Peer::State::dialling;
   adopt(peer, network_.dial(record->id, record->address));
   peer.link->send(
-      encode(Hello{.id = id_, .callee = peer.id, .job = job_hash_, .rank = static_cast<std::uint64_t>(job_.rank)}));
+      encode(Hello{.id = id_, .callee = peer.id, .job = job_.id, .rank = static_cast<std::uint64_t>(job_.rank)}));
 }
 
 void Peers::accept(std::unique_ptr<ControlLink> link) {
@@ -166,7 +157,7 @@ void Peers::on_hello(std::unique_ptr<ControlLink> link, const ControlMessage& me
     warn("turned away a process that " + version_mismatch(other->version));
   if (const auto* claim = std::get_if<Claim>(&message); claim && on_claim) return on_claim(std::move(link), *claim);
   const auto* hello = std::get_if<Hello>(&message);
-  if (!hello || leaving_ || hello->callee != id_ || hello->job != job_hash_ ||
+  if (!hello || leaving_ || hello->callee != id_ || hello->job != job_.id ||
       hello->rank >= static_cast<std::uint64_t>(job_.size) || hello->rank == static_cast<std::uint64_t>(job_.rank))
     return drop(std::move(link));
 

@@ -85,7 +85,6 @@ class Peers {
   const Duration late_warning_;
   const Post post_;
   const std::uint64_t id_;
-  const std::uint64_t job_hash_;
   std::string record_;
   bool leaving_ = false;
   std::size_t connected_guests_ = 0;

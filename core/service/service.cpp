@@ -4,6 +4,8 @@
 #include <sys/epoll.h>
 
 #include "core/base/delay.hpp"
+#include "core/base/hash.hpp"
+#include "core/os/random.hpp"
 #include "core/worker/closing.hpp"
 
 namespace weft::detail {
@@ -44,6 +46,7 @@ Service::Service(Commons& commons, WorkerTable& workers, std::unique_ptr<Launche
 
 void Service::join(Job job) {
   job_ = std::move(job);
+  job_.id = job_.size == 1 ? random_id() : stable_hash(job_.name);
   commons_.self = static_cast<PeerKey>(job_.rank);
   commons_.core_share = core_share(job_.local_size);
   if (commons_.settings.delay_seed != 0) seed_delays(commons_.settings.delay_seed, commons_.self);

@@ -33,6 +33,7 @@ class Service final : public Caretaker {
   [[nodiscard]] const Job& job() const noexcept { return job_; }
 
   // For errands.
+  [[nodiscard]] Launcher& launcher() noexcept { return *launcher_; }
   [[nodiscard]] Peers& peers() noexcept { return *peers_; }
   [[nodiscard]] Reception& reception() noexcept { return *reception_; }
   [[nodiscard]] Calls& calls() noexcept { return *calls_; }

@@ -74,7 +74,7 @@ class TwoPeers final : public Clock, Launcher {
   struct Side {
     Side(TwoPeers& both, int rank) : reactor{both} {
       peers.emplace(reactor, static_cast<Launcher&>(both), *network, guests,
-                    Job{.rank = rank, .size = 2, .name = "job"}, 30s,
+                    Job{.rank = rank, .size = 2, .name = "job", .id = 7}, 30s,
                     [this](Letter letter) { letters.push_back(std::move(letter)); });
       record = peers->record();
     }

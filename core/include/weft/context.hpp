@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,12 @@ struct Capability {
   std::string name;
   bool used = false;
   std::string reason;
+};
+
+/// What a launcher may know beyond the job's ranks.
+struct LaunchFacts {
+  std::optional<int> program{};        ///< Which of the job's commands started this process, from 0.
+  std::optional<int> universe_size{};  ///< How many processes it has room for, those of the job included.
 };
 
 /// The process's presence in its job: under a launcher one of its ranks, and otherwise rank 0 of 1. Contexts of one
@@ -40,6 +47,9 @@ class WEFT_API Context {
   [[nodiscard]] int rank() const noexcept;
   [[nodiscard]] int size() const noexcept;
   [[nodiscard]] const Settings& settings() const noexcept;
+
+  /// Asks the launcher, and waits for its answer.
+  [[nodiscard]] LaunchFacts launch_facts() const;
 
   /// The transports and kernel mechanisms in use, and why the others are not.
   [[nodiscard]] std::vector<Capability> capabilities() const;

@@ -8,6 +8,7 @@
 #include <weft/envelope.hpp>
 #include <weft/error.hpp>
 #include <weft/group.hpp>
+#include <weft/grouping.hpp>
 #include <weft/memory.hpp>
 #include <weft/reduction.hpp>
 #include <weft/request.hpp>

@@ -50,6 +50,10 @@ TEST(MpiProcess, WorldsHandlerStandsInUntilSelfIsGivenOne) {
 
 TEST(MpiProcess, AnExitHandlerCanFinalize) { expect_output(alone("phases"), "00 10 11 "); }
 
+TEST(MpiProcess, FinalizeFirstDeletesTheAttributesOfSelfFromTheNewest) {
+  expect_output(alone("attributes"), "newer10 older10 world10 ");
+}
+
 TEST(MpiProcess, FinalizeDeliversBufferedAndFreedSends) { expect_output(on_two("leave_sends"), "ww"); }
 
 TEST(MpiProcess, RequestsForARankThatHasFinalizedCanStillBeTestedAndCancelled) {

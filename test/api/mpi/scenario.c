@@ -31,6 +31,21 @@ static void finalize_at_exit(void) {
   print_phase();
 }
 
+static int say_farewell(MPI_Comm comm, int key, void* word, void* unused) {
+  (void)key;
+  (void)unused;
+  printf("%s", (char*)word);
+  print_phase();
+  return MPI_Barrier(comm);
+}
+
+static void leave_attribute(MPI_Comm comm, const char* word) {
+  int key;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, say_farewell, &key, NULL);
+  MPI_Comm_set_attr(comm, key, (void*)word);
+  MPI_Comm_free_keyval(&key);
+}
+
 static void profile(void) {
   int value = 0;
   MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
@@ -102,6 +117,11 @@ int main(int argc, char** argv) {
     if (rank == 0) outlast_source();
     if (rank == 1) MPI_Recv(NULL, 0, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     return MPI_Finalize();
+  }
+  if (!strcmp(name, "attributes")) {
+    leave_attribute(MPI_COMM_SELF, "older");
+    leave_attribute(MPI_COMM_WORLD, "world");
+    leave_attribute(MPI_COMM_SELF, "newer");
   }
   if (!strcmp(name, "profile")) profile();
   if (!strcmp(name, "leave_sends")) leave_sends(rank);
