@@ -7,17 +7,20 @@
 #include <new>
 #include <vector>
 
-#include "core/transport/frame.hpp"
+#include "net/padding.hpp"
 
 namespace weft::detail::net {
 
 /// The longest payload of a frame that is copied. Beyond it, a round trip to match first costs less than the copies.
 inline constexpr std::size_t copied_payload_bytes = 64 << 10;
 
+/// What precedes a payload, at most.
+inline constexpr std::size_t longest_prefix_bytes = sizeof(FrameHeader) + most_padding_bytes;
+
 /// The memory of one worker's queues. A queue has a block only while it holds bytes, so quiet connections cost none.
 class Blocks {
  public:
-  using Block = std::array<std::byte, 2 * (sizeof(FrameHeader) + copied_payload_bytes)>;
+  using Block = std::array<std::byte, 2 * (longest_prefix_bytes + copied_payload_bytes)>;
 
   Blocks() { spare_.reserve(most_spare); }
 

@@ -13,6 +13,10 @@ namespace {
 /// Control frames wait behind at most one such frame, and what the kernel holds.
 constexpr std::size_t data_frame_bytes = 1 << 20;
 
+/// So much takes longer than a rest to arrive, even at 100 Gb/s.
+constexpr std::size_t worth_resting_bytes = 128 << 10;
+constexpr Duration rest = std::chrono::microseconds{8};
+
 /// The peer has gone or given up, so the end of what it sent comes well before this.
 constexpr int most_draining_reads = 1 << 16;
 
@@ -153,6 +157,8 @@ bool TcpChannel::start_read(Transfer& read) noexcept {
 bool TcpChannel::end_read(const Transfer& read) noexcept {
   port_.counters().in_place_bytes += inbound_.advance(static_cast<std::size_t>(std::max<ssize_t>(read.result, 0)));
   if (read.result == -EAGAIN) return false;
+  if (hot_ && inbound_.missing_bytes() >= worth_resting_bytes && static_cast<std::size_t>(read.result) < read.size)
+    rest_until_ = std::chrono::steady_clock::now() + rest;
   if (read.result < 0) note_failure(static_cast<int>(-read.result));
   if (read.result <= 0) on_end_of_stream();
   return true;

@@ -50,6 +50,13 @@ class TcpChannel final : public Channel, public Hook<> {
   /// A hot channel is read at every poll. It leaves the epoll set, which spares each packet a wake-up.
   void set_hot(bool hot) noexcept;
 
+  /// A reader that has caught up with a long payload lets some of it collect. Each read contends with the arriving
+  /// packets for the socket, and sends an acknowledgement that the sender must handle.
+  [[nodiscard]] bool resting() noexcept {
+    if (rest_until_ != Time{} && std::chrono::steady_clock::now() >= rest_until_) rest_until_ = {};
+    return rest_until_ != Time{};
+  }
+
   /// Looks for a peer's host that has fallen silent. Returns whether to look again.
   [[nodiscard]] bool check(Time now) noexcept;
 
@@ -74,6 +81,7 @@ class TcpChannel final : public Channel, public Hook<> {
   Inbound inbound_;
 
   Burst burst_;
+  Time rest_until_{};
 
   bool lending_ = false;  // `send_in_place` has taken a frame and not yet returned true for it.
   bool blocked_ = false;  // The socket is full.

@@ -40,25 +40,26 @@ std::size_t Inbound::advance(std::size_t count) noexcept {
 bool Inbound::deliver_next() noexcept {
   FrameHeader header;
   std::memcpy(&header, queue_.front(), sizeof header);
+  const std::size_t prefix_bytes = sizeof header + take_padding(header);
   if (header.kind() == FrameKind::data) {
     data_ = header;
-    return start_data();
+    return queue_.size() >= prefix_bytes && start_data(prefix_bytes);
   }
   if (header.size() > copied_payload_bytes) {
     break_link(link_, Errc::protocol, "sent a frame that is too long");
     return false;
   }
-  if (queue_.size() < sizeof header + header.size()) return false;
+  if (queue_.size() < prefix_bytes + header.size()) return false;
   // Next to a system call a second copy is cheap, so no frame is held back for a receive that may yet be posted.
-  deliver(link_, header, queue_.front() + sizeof header, false);
-  queue_.pop(sizeof header + header.size());
+  deliver(link_, header, queue_.front() + prefix_bytes, false);
+  queue_.pop(prefix_bytes + header.size());
   return true;
 }
 
-bool Inbound::start_data() noexcept {
+bool Inbound::start_data(std::size_t prefix_bytes) noexcept {
   std::byte* const place = place_for_data(link_, data_.tag, data_.size());
   if (!place) return false;
-  queue_.pop(sizeof data_);
+  queue_.pop(prefix_bytes);
   const std::size_t arrived = std::min(queue_.size(), data_.size());
   std::memcpy(place, queue_.front(), arrived);
   queue_.pop(arrived);

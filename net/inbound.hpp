@@ -22,11 +22,13 @@ class Inbound {
   /// A `data` frame is on its way, so reads should not take much of it before its header has been seen.
   void expect_data() noexcept { cautious_ = true; }
 
+  /// What has yet to arrive of the `data` frame that is under way.
+  [[nodiscard]] std::size_t missing_bytes() const noexcept { return missing_; }
   [[nodiscard]] bool between_frames() const noexcept { return queue_.empty() && missing_ == 0; }
 
  private:
   bool deliver_next() noexcept;
-  bool start_data() noexcept;
+  bool start_data(std::size_t prefix_bytes) noexcept;
   void end_data() noexcept;
 
   Link& link_;

@@ -18,12 +18,12 @@ class Outbound {
   [[nodiscard]] bool empty() const noexcept { return queue_.empty() && !borrowing(); }
   [[nodiscard]] bool borrowing() const noexcept { return loan_bytes_ != 0; }
   [[nodiscard]] bool fits(std::size_t payload_bytes) const noexcept {
-    return sizeof(FrameHeader) + payload_bytes <= queue_.room();
+    return longest_prefix_bytes + payload_bytes <= queue_.room();
   }
 
   /// Makes sure of memory for a frame that fits. Returns false if there is none.
   [[nodiscard]] bool reserve(std::size_t payload_bytes) noexcept {
-    return queue_.reserve(sizeof(FrameHeader) + payload_bytes);
+    return queue_.reserve(longest_prefix_bytes + payload_bytes);
   }
 
   void copy(FrameHeader header, const void* payload) noexcept {
@@ -32,7 +32,10 @@ class Outbound {
   }
 
   void borrow(FrameHeader header, const void* payload) noexcept {
-    append(&header, sizeof header);
+    const std::size_t padding = padding_for(payload, queue_.size() + sizeof header);
+    const std::array<FrameHeader, 5> prefix{with_padding(header, padding)};
+    static_assert(sizeof prefix >= longest_prefix_bytes);
+    append(prefix.data(), sizeof header + padding);
     before_loan_ = queue_.size();
     loan_ = static_cast<const std::byte*>(payload);
     loan_bytes_ = header.size();

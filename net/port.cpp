@@ -93,6 +93,7 @@ bool TcpPort::transfer(std::span<TcpChannel* const> channels) noexcept {
 }
 
 bool TcpPort::read_all() noexcept {
+  if (hot_ && readable_.empty() && hot_->resting()) return false;
   // Among several busy channels none is worth a read that may bring nothing.
   const bool crowd = readable_.size() > 1;
   TcpChannel* const lone = readable_.size() == 1 ? readable_.front() : nullptr;

@@ -22,10 +22,12 @@ class Readiness {
 
   [[nodiscard]] const PollSet& set() const noexcept { return set_; }
 
-  [[nodiscard]] bool due() const noexcept {
+  [[nodiscard]] bool due() noexcept {
     if (doorbell_set_) [[likely]]
       return doorbell_->rung();
-    return eager_looks_ != 0 || std::chrono::steady_clock::now() >= next_look_;
+    if (blind_polls_ == 0) return eager_looks_ != 0 || due_by_the_clock();
+    --blind_polls_;
+    return false;
   }
 
   /// The result lasts until the next look.
@@ -37,16 +39,21 @@ class Readiness {
   /// Makes a look due if anything is ready, as after a sleep.
   void wake() noexcept {
     next_look_ = {};
+    blind_polls_ = 0;
     claim_ = 0;
   }
 
  private:
+  [[nodiscard]] bool due_by_the_clock() noexcept;
   void set_doorbell() noexcept;
 
   bool doorbell_set_ = false;
   std::optional<Doorbell> doorbell_;
   unsigned eager_looks_ = 0;
+  unsigned blind_polls_ = 0;  // So many more do not read the clock.
+  Time last_reading_{};
   Time next_look_{};
+  Duration gap_{};
 
   std::thread::id ringer_;    // The thread that made the doorbell.
   std::thread::id claimant_;  // The thread that would make the next,
