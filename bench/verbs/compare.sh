@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # compare.sh [ROUNDS]: Weft, UCX and perftest's bare loops in turn, over rxe0 and rxe1. It is started inside the guest,
-# in a build folder, with ucx_perftest and perftest on PATH, and prints the median of each over the rounds.
+# in a build folder, with ucx_perftest and perftest on PATH, and prints the median of each over the rounds. The
+# samples go to standard error.
 set -euo pipefail
 rounds=${1:-5}
 results=$(mktemp -d)
@@ -28,7 +29,7 @@ record() {
   local line
   line=$(tr , ' ' | grep -E '^ *([0-9]|tag/)' | tail -n 1)
   for (( ; $# > 0; )); do
-    awk "{ print $3 * ($2) }" <<<"$line" >>"$results/$1"
+    awk "{ print $3 * ($2) }" <<<"$line" | tee -a "$results/$1" | sed "s/^/row ${1/./, }: /" >&2
     shift 3
   done
 }
