@@ -2,10 +2,13 @@
 add_library(weft_engine OBJECT
   os/cpu.cpp os/fd.cpp os/mapping.cpp os/membarrier.cpp os/resolve.cpp os/signalling.cpp
   base/delay.cpp base/error.cpp base/reactor.cpp base/settings.cpp base/spelling.cpp
+  base/scattered.cpp base/thread_blocks.cpp
   thread/gate.cpp thread/thread_record.cpp
   worker/closing.cpp worker/connecting.cpp worker/credit.cpp worker/loopback.cpp worker/receiving.cpp
   worker/parting.cpp worker/sending.cpp worker/sleeping.cpp worker/uplink.cpp worker/worker_core.cpp
-  wait/pacer.cpp wait/waiting.cpp
+  worker/accessing.cpp worker/calling.cpp worker/composite.cpp worker/inbox.cpp worker/regions.cpp worker/replies.cpp
+  worker/streams.cpp worker/timers.cpp
+  wait/user_code.cpp wait/pacer.cpp wait/waiting.cpp
   control/doorway.cpp control/socket_link.cpp control/unix_link.cpp control/unix_network.cpp
   bootstrap/launcher.cpp bootstrap/pmi_client.cpp bootstrap/pmix_client.cpp bootstrap/pmix_library.cpp
   bootstrap/process_mapping.cpp
@@ -13,6 +16,7 @@ add_library(weft_engine OBJECT
   service/rounds.cpp service/service.cpp service/worker_table.cpp
   engine/context.cpp engine/engine.cpp
   group/joining.cpp
+  group/active.cpp group/remote.cpp group/spawning.cpp
   group/connection.cpp group/endpoint.cpp group/group.cpp group/group_state.cpp group/request.cpp)
 target_link_libraries(weft_engine PUBLIC weft_private Boost::headers fmt::fmt Threads::Threads)
 # Only its headers: libpmix is loaded when a launcher speaks PMIx.

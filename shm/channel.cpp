@@ -140,6 +140,8 @@ bool ShmChannel::pull(const detail::Pull& pull) {
   return true;
 }
 
+Exposure ShmChannel::grant(void* data, std::size_t size) noexcept { return describe(port_.host().arena, data, size); }
+
 void ShmChannel::drain() noexcept {
   // A ring holds only so many frames. A peer that is still writing must not keep this loop going.
   for (std::size_t left = ring_bytes / record_bytes(0, true); left != 0 && has_frames() && receive() != 0;) --left;

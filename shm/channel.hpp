@@ -28,6 +28,10 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   [[nodiscard]] std::size_t eager_limit(const void* data) const noexcept override;
   bool expose(const void* data, std::size_t size, Exposure& exposure) noexcept override;
   bool pull(const detail::Pull& pull) override;
+  Exposure grant(void* data, std::size_t size) noexcept override;
+  std::byte* map(const Exposure& region, std::size_t size) noexcept override {
+    return copies_.peer().mapped(region, size);
+  }
   void drain() noexcept override;
   bool stop() noexcept override;
 

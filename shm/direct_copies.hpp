@@ -41,6 +41,8 @@ class DirectCopies {
 
   [[nodiscard]] bool same_process() const noexcept { return peer_.same_process(); }
 
+  [[nodiscard]] PeerMemory& peer() noexcept { return peer_; }
+
   /// As `Channel::pull`.
   [[nodiscard]] bool pull(const detail::Pull& pull);
 

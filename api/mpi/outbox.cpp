@@ -84,7 +84,7 @@ class Outbox {
   }
 
   /// Drops the sends that are done. Doing so only when the count has doubled keeps the cost for each constant.
-  void sweep(bool (Request::*is_done)() const noexcept) {
+  void sweep(bool (Request::*is_done)() const) {
     std::vector<Parcel> pending;
     pending.reserve(parcels_.size());
     for (Parcel& parcel : parcels_) {

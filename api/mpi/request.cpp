@@ -73,7 +73,7 @@ std::array<Request::Handle, 2> parts_of(MPI_Request request) noexcept {
 
 bool is_done(MPI_Request request) noexcept {
   return std::ranges::all_of(parts_of(request), [](Request::Handle part) {
-    return part <= Request::done_handle || Borrowed { part } -> done();
+    return !Request::is_operation(part) || Borrowed { part } -> done();
   });
 }
 

@@ -14,7 +14,7 @@
 
 // An MPI_Request is one of:
 //   a multiple of 64    the engine's own handle, or MPI_REQUEST_NULL, which is below every address
-//   1                   the engine's handle for a send that is done
+//   that plus 1         the engine's handle for a send that is done
 //   2                   a receive from MPI_PROC_NULL
 //   an address plus 4   a Compound
 
@@ -47,7 +47,7 @@ inline Request::Handle to_engine(MPI_Request request) noexcept { return Request:
 
 /// Whether it is one request of the engine, which `to_engine` then gives.
 inline bool is_ordinary(MPI_Request request) noexcept {
-  return bits(request) >= first_user_handle ? bits(request) % 64 == 0 : to_engine(request) == Request::done_handle;
+  return bits(request) >= first_user_handle ? bits(request) % 64 <= 1 : to_engine(request) == Request::done_handle;
 }
 
 inline Compound* as_compound(MPI_Request request) noexcept {

@@ -120,7 +120,7 @@ bool poll(Requests requests) noexcept {
   std::size_t size = 0;
   bool done = true;
   const auto add = [&](Request::Handle part) {
-    if (part <= Request::done_handle) return;
+    if (!Request::is_operation(part)) return;
     if (size == batch_size) done &= weft::test_all({batch.items, std::exchange(size, 0)});
     std::construct_at(batch.items + size++, part);
   };

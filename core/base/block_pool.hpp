@@ -8,7 +8,7 @@
 
 namespace weft::detail {
 
-/// One worker's memory for unexpected messages. Freed blocks are kept by size class, up to a bound, so steady traffic
+/// Memory for one worker or thread. Freed blocks are kept by size class, up to a bound, so steady traffic
 /// makes no heap call and a flood's memory goes back. Classes are a quarter of an octave apart.
 class BlockPool {
  public:
@@ -23,6 +23,8 @@ class BlockPool {
   }
 
   [[nodiscard]] void* allocate(std::size_t size) {
+    if (size > largest_bytes) [[unlikely]]
+      return ::operator new(size);
     const auto [index, bytes] = classify(size);
     FreeBlock* block = free_[index];
     if (!block) return ::operator new(bytes);
@@ -33,7 +35,7 @@ class BlockPool {
 
   void deallocate(void* memory, std::size_t size) noexcept {
     const auto [index, bytes] = classify(size);
-    if (kept_bytes_ + bytes > most_kept_bytes) return ::operator delete(memory);
+    if (size > largest_bytes || kept_bytes_ + bytes > most_kept_bytes) return ::operator delete(memory);
     free_[index] = new (memory) FreeBlock{free_[index]};
     kept_bytes_ += bytes;
   }

@@ -9,6 +9,11 @@ using Time = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 inline constexpr Time never = Time::max();
 
+/// A negative delay is none, and one too long for the clock never ends.
+constexpr Time deadline_after(Time now, Duration delay) noexcept {
+  return delay <= Duration{0} ? now : delay < never - now ? now + delay : never;
+}
+
 /// The engine's only source of time, so that a test or a simulator can supply its own.
 class Clock {
  public:

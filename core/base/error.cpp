@@ -20,6 +20,11 @@ class Category final : public std::error_category {
       case Errc::invalid_argument: return "invalid argument";
       case Errc::bad_setting: return "bad setting";
       case Errc::launcher: return "launcher error";
+      case Errc::no_handler: return "no such handler";
+      case Errc::declined: return "declined";
+      case Errc::bad_key: return "bad key";
+      case Errc::out_of_bounds: return "out of bounds";
+      case Errc::misaligned: return "misaligned";
     }
     return code == 0 ? "success" : "unknown error";
   }

@@ -13,6 +13,7 @@
 #include "core/base/spelling.hpp"
 #include "core/os/log.hpp"
 #include "core/os/signals_blocked.hpp"
+#include "core/wait/user_code.hpp"
 
 namespace weft::detail {
 namespace {
@@ -99,6 +100,7 @@ void Engine::release(Service::Departure how) noexcept {
   if (forked() || contexts_.fetch_sub(1) != 1) return;
   service_.leave(how);
   thread_.join();
+  for (WorkerCore* worker : workers_.made_after(0)) abandon_user_code(*worker);
 }
 
 void Engine::abort(int status) noexcept {

@@ -1,9 +1,11 @@
+#include <boost/algorithm/string/erase.hpp>
 #include <future>
 #include <weft/connection.hpp>
 #include <weft/worker.hpp>
 
 #include "core/group/group_access.hpp"
 #include "core/group/group_state.hpp"
+#include "core/group/handles.hpp"
 #include "core/os/resolve.hpp"
 #include "core/worker/parting.hpp"
 #include "core/worker/sleeping.hpp"
@@ -20,11 +22,101 @@ void hand_to(Engine& engine, Errands::Errand errand) {
 /// Has the service thread make a call, and waits for what it returns or throws.
 template <class Call>
 auto ask(Engine& engine, Call call) {
-  const auto task = std::make_shared<std::packaged_task<decltype(call(engine.service()))(Service&)>>(std::move(call));
-  auto result = task->get_future();
-  hand_to(engine, [task, &service = engine.service()] { (*task)(service); });
-  return result.get();
+  std::optional<decltype(call(engine.service()))> value;
+  std::exception_ptr exception;
+  const auto done = std::make_shared<std::promise<void>>();
+  hand_to(engine, [&, done] {
+    // An exception's count of references is hidden from ThreadSanitizer, so this thread lets go of it before it tells.
+    try {
+      value.emplace(call(engine.service()));
+    } catch (...) {
+      exception = std::current_exception();
+    }
+    done->set_value();
+  });
+  done->get_future().wait();
+  if (exception) std::rethrow_exception(exception);
+  return *std::move(value);
 }
+
+/// The slot of a future whose value comes from attempts.
+struct ConnectionSlot final : Slot<Connection> {
+  using Attempt = std::function<std::optional<Connection>(const std::shared_ptr<Attempts::Bell>&)>;
+
+  static Future<Connection> start(WorkerCore& worker, Attempt attempt) {
+    auto slot = std::make_unique<ConnectionSlot>();
+    slot->attempt = [&self = *slot, attempt = std::move(attempt)](const std::shared_ptr<Attempts::Bell>& bell) {
+      try {
+        self.connection = attempt(bell);
+      } catch (const std::system_error& error) {
+        self.failure = std::make_unique<Failure>();
+        self.failure->code = error.code();
+        self.failure->message = boost::erase_last_copy(std::string{error.what()}, ": " + error.code().message());
+      }
+      return self.connection || self.failure;
+    };
+    const Hold hold{worker};
+    if (!worker.running()) fail(Errc::closed, "cannot accept or connect");
+    Request request{to_handle(&Composite::launch<Attempts>(worker, *worker.replies, worker, slot->attempt))};
+    return {std::move(request), std::move(slot)};
+  }
+
+  Connection take(const Envelope&) override { return *std::move(connection); }
+
+  Attempts::Attempt attempt;
+  std::optional<Connection> connection;
+};
+
+/// The outcome of a call, on its way from the service thread. A guest that nobody takes is disconnected.
+class Dialling {
+ public:
+  explicit Dialling(Service& service) noexcept : service_{service} {}
+  Dialling(const Dialling&) = delete;
+  ~Dialling() {
+    if (!outcome_ || !*outcome_) return;
+    Guest& guest = ***outcome_;
+    guest.closing = guest.dropped = true;
+    service_.run([&service = service_, key = guest.key] { service.peers().forget(key); });
+  }
+
+  static std::shared_ptr<Dialling> start(const GroupState& group, std::string_view address,
+                                         const ConnectOptions& options) {
+    Service& service = group.engine->service();
+    auto dialling = std::make_shared<Dialling>(service);
+    CallOrder order{.written = std::string{address},
+                    .addresses = make_numeric(address),
+                    .secret = options.secret,
+                    .worker = group.worker.index,
+                    .timeout = options.timeout,
+                    .on_end = [dialling](Outcome outcome) { dialling->end(std::move(outcome)); }};
+    hand_to(*group.engine, [order = std::move(order), &service]() mutable { service.calls().start(std::move(order)); });
+    return dialling;
+  }
+
+  /// Without a bell it waits. With one it returns null if the call goes on, and rings later.
+  std::shared_ptr<Guest> take(const std::shared_ptr<Attempts::Bell>& bell) {
+    std::unique_lock lock{mutex_};
+    bell_ = bell;
+    ended_.wait(lock, [&] { return bell || outcome_; });
+    return outcome_ ? std::exchange(outcome_, std::nullopt)->value() : nullptr;
+  }
+
+ private:
+  using Outcome = Result<std::shared_ptr<Guest>>;
+
+  void end(Outcome outcome) {
+    const std::lock_guard lock{mutex_};
+    outcome_ = std::move(outcome);
+    ended_.notify_all();
+    if (const auto bell = bell_.lock()) bell->ring();
+  }
+
+  Service& service_;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::optional<Outcome> outcome_;
+  std::weak_ptr<Attempts::Bell> bell_;
+};
 
 }  // namespace
 
@@ -73,7 +165,7 @@ struct ListenerState {
 
   void close() const noexcept {
     try {
-      ask(*engine, [this](Service& service) { service.reception().close(*lobby); });
+      ask(*engine, [this](Service& service) { return service.reception().close(*lobby), Nothing{}; });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the shutdown closes it
     }
   }
@@ -117,8 +209,7 @@ std::optional<Connection> Listener::accept_for(std::chrono::nanoseconds timeout,
   const GroupState* chosen = options.worker ? &GroupAccess::state(*options.worker) : nullptr;
   if (chosen && chosen->engine != state_->engine) fail(Errc::invalid_argument, "the worker is of another context");
   WorkerCore& worker = chosen ? chosen->worker : state_->worker;
-  const Time now = std::chrono::steady_clock::now();
-  const Time deadline = timeout < never - now ? now + std::max(timeout, Duration{0}) : never;
+  const Time deadline = deadline_after(std::chrono::steady_clock::now(), timeout);
   // Another thread may get there first, or the client may hang up.
   while (state_->await_client(deadline)) {
     auto guest =
@@ -127,6 +218,18 @@ std::optional<Connection> Listener::accept_for(std::chrono::nanoseconds timeout,
       return Connection{std::make_shared<ConnectionState>(state_->engine, worker, std::move(guest), state_->lobby)};
   }
   return std::nullopt;
+}
+
+Future<Connection> Listener::next_client(AcceptOptions options) const {
+  const auto chosen = options.worker ? std::optional{*options.worker} : std::nullopt;
+  return ConnectionSlot::start(state_->worker, [self = *this, chosen](const std::shared_ptr<Attempts::Bell>& bell) {
+    Lobby& lobby = *self.state_->lobby;
+    if (const std::lock_guard lock{lobby.mutex}; true) {
+      std::erase_if(lobby.bells, [](const auto& waiter) { return waiter.expired(); });
+      lobby.bells.push_back(bell);
+    }
+    return self.try_accept({.worker = chosen ? &*chosen : nullptr});
+  });
 }
 
 std::vector<int> Listener::departed() const {
@@ -156,15 +259,20 @@ Listener Worker::listen(std::string_view address, const ListenOptions& options) 
 
 Connection Worker::connect(std::string_view address, const ConnectOptions& options) const {
   const GroupState& group = GroupAccess::state(*this);
-  const auto order = std::make_shared<CallOrder>();
-  order->addresses = make_numeric(address);
-  order->written = address;
-  order->secret = options.secret;
-  order->worker = group.worker.index;
-  order->timeout = options.timeout;
-  auto result = order->result.get_future();
-  hand_to(*group.engine, [order, &service = group.engine->service()] { service.calls().start(std::move(*order)); });
-  return Connection{std::make_shared<ConnectionState>(group.engine, group.worker, result.get(), nullptr)};
+  auto guest = Dialling::start(group, address, options)->take(nullptr);
+  return Connection{std::make_shared<ConnectionState>(group.engine, group.worker, std::move(guest), nullptr)};
+}
+
+Future<Connection> Worker::dial(std::string_view address, const ConnectOptions& options) const {
+  const GroupState& group = GroupAccess::state(*this);
+  // A pair, so that the engine surely outlives the other.
+  const std::pair kept{group.engine, Dialling::start(group, address, options)};
+  return ConnectionSlot::start(
+      group.worker, [kept, &worker = group.worker](const auto& bell) -> std::optional<Connection> {
+        auto guest = kept.second->take(bell);
+        if (!guest) return std::nullopt;
+        return Connection{std::make_shared<ConnectionState>(kept.first, worker, std::move(guest), nullptr)};
+      });
 }
 
 }  // namespace weft

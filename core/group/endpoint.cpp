@@ -10,15 +10,17 @@ namespace {
 
 using namespace detail;
 
+void check_tag(Tag tag) {
+  if (tag == any_tag) fail(Errc::invalid_argument, "a message cannot be sent with any_tag");
+}
+
 [[gnu::noinline]] Request::Handle post_the_long_way(Route* route, const void* data, std::size_t size, Tag tag,
                                                     Role role) {
-  if (tag == any_tag) fail(Errc::invalid_argument, "a message cannot be sent with any_tag");
-  if (!data && size != 0) fail(Errc::invalid_argument, "the send buffer is null");
-  if (size > PTRDIFF_MAX) fail(Errc::invalid_argument, "no buffer has that many bytes: was the size negative?");
+  check_tag(tag);
+  check_buffer({data, size}, "the send buffer");
   const Hold hold{*route->worker};
-  if (role == Role::send && send_at_once(*route, data, size, tag.value)) return Request::done_handle;
-  Operation* send = post_send(*route, role, data, size, tag.value);
-  return send ? to_handle(send) : Request::done_handle;
+  if (role == Role::send && send_at_once(*route, data, size, tag.value)) return done_at(*route->worker);
+  return to_handle(post_send(*route, role, data, size, tag.value), *route->worker);
 }
 
 }  // namespace
@@ -27,13 +29,28 @@ Request::Handle Endpoint::post(Route* route, const void* data, std::size_t size,
   ThreadRecord& me = *ThreadRecord::cached;
   if (route->worker->gate.knock(me) && (likely(data != nullptr) || size == 0) && tag != any_tag &&
       send_at_once(*route, data, size, tag.value)) [[likely]]
-    return Gate::leave(me, Request::done_handle);
+    return Gate::leave(me, done_at(*route->worker));
   Gate::leave(me);
   return post_the_long_way(route, data, size, tag, Role::send);
 }
 
 Request::Handle Endpoint::post_synchronous(Route* route, const void* data, std::size_t size, Tag tag) {
   return post_the_long_way(route, data, size, tag, Role::synchronous_send);
+}
+
+Request Endpoint::send_scattered(const Scattered& data, Tag tag, SendOptions options) const {
+  check_tag(tag);
+  check_scattered(data, false);
+  const Hold hold{*route_->worker};
+  Operation& send =
+      make_send(*route_, options.synchronous ? Role::synchronous_send : Role::send, data.base, data.size, tag.value);
+  if (data.size != 0) send.arrangement = data.arrangement;
+  return Request{to_handle(start_send(send), *route_->worker)};
+}
+
+std::vector<Counter> Endpoint::counters() const {
+  const Hold hold{*route_->worker};
+  return route_->link->traffic.counters();
 }
 
 int Endpoint::rank() const noexcept { return route_->rank; }

@@ -4,8 +4,10 @@
 #include "core/group/group_access.hpp"
 #include "core/group/group_state.hpp"
 #include "core/group/handles.hpp"
+#include "core/wait/user_code.hpp"
 #include "core/wait/waiting.hpp"
 #include "core/worker/receiving.hpp"
+#include "core/worker/replies.hpp"
 #include "core/worker/sleeping.hpp"
 
 namespace weft {
@@ -44,7 +46,7 @@ Request look(GroupState& group, Route* from, Tag tag, Role role) {
     if (probe.error != Errc::cancelled && probe.error != Errc::peer_closed) return Request{to_handle(&probe)};
     recycle(probe);
   }
-  test_was_idle(group.worker);
+  if (!(has_user_work(group.worker) && run_user_work(group.worker))) test_was_idle(group.worker);
   return {};
 }
 
@@ -86,6 +88,20 @@ Request::Handle Group::post_receive(GroupState* group, Route* from, void* data, 
   return leave_and_post(group, from, data, size, tag);
 }
 
+Request Group::receive_scattered(const Scattered& memory, Tag tag, Route* from) const {
+  check_scattered(memory, true);
+  const Pattern pattern = pattern_for(*state_, from, tag);
+  const Hold hold{state_->worker};
+  return Request{to_handle(&detail::post_receive(state_->worker, *state_->space, Role::receive, pattern, memory.base,
+                                                 memory.size, memory.arrangement))};
+}
+
+Request Group::receive_sized(Sizer& sizer, Tag tag, Route* from) const {
+  const Pattern pattern = pattern_for(*state_, from, tag);
+  const Hold hold{state_->worker};
+  return Request{to_handle(&post_sized_receive(state_->worker, *state_->space, pattern, sizer))};
+}
+
 Envelope Group::probe(Tag tag, const ReceiveOptions& options) const {
   return Request{post_the_long_way(state_.get(), resolve(options.from), nullptr, 0, tag, Role::probe)}.wait();
 }
@@ -104,11 +120,7 @@ std::optional<Message> Group::try_claim(Tag tag, const ReceiveOptions& options) 
   return found ? std::optional{to_message(std::move(found))} : std::nullopt;
 }
 
-bool Group::progress() const noexcept {
-  const bool moved = poll_once(state_->worker);
-  if (!moved) test_was_idle(state_->worker);
-  return moved;
-}
+bool Group::progress() const { return detail::progress(state_->worker); }
 
 int Group::worker_index() const noexcept { return state_->worker.index; }
 
@@ -135,10 +147,16 @@ Endpoint Worker::peer(int rank, int worker) const {
                                                    : Endpoint{GroupAccess::state(*this).route(rank, worker)};
 }
 
+WorkerCore& Worker::core() const noexcept { return GroupAccess::state(*this).worker; }
+
 std::vector<Counter> Worker::counters() const {
-  WorkerCore& worker = GroupAccess::state(*this).worker;
-  std::vector<Counter> all;
+  WorkerCore& worker = core();
   const Hold hold{worker};
+  Traffic total = worker.forgotten_traffic;
+  for (const auto& [place, link] : worker.links) total.add(link.traffic);
+  std::vector<Counter> all = total.counters();
+  all.push_back({"sleeps", worker.sleeps});
+  all.push_back({"callbacks", worker.callbacks_run});
   for (const Port* port : worker.open_ports) port->count(all);
   return all;
 }

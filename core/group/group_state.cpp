@@ -9,6 +9,7 @@
 
 #include "core/base/hash.hpp"
 #include "core/group/group_access.hpp"
+#include "core/wait/user_code.hpp"
 #include "core/worker/parting.hpp"
 #include "core/worker/sleeping.hpp"
 
@@ -35,6 +36,7 @@ std::shared_ptr<GroupState> GroupState::make(std::shared_ptr<Engine> engine, int
   auto lane = std::make_shared<GroupState>(std::move(engine), worker, match_id + 1, shared);
   if (!shared->members.empty()) group->space->ranks = lane->space->ranks = ranks_by_process(*shared);
   group->lane = GroupAccess::handle(std::move(lane));
+  worker.groups.fetch_add(1, std::memory_order_relaxed);
   return group;
 }
 
@@ -51,6 +53,7 @@ GroupState::GroupState(std::shared_ptr<Engine> owner, WorkerCore& carrier, std::
 
 GroupState::~GroupState() {
   if (worker.forked()) return;
+  if (lane && worker.groups.fetch_sub(1, std::memory_order_acq_rel) == 1) abandon_user_code(worker);
   if (roster->members.empty()) {
     if (lane) engine->workers().release(worker.index);
     return;

@@ -28,7 +28,7 @@ bool pending(const Request& request) noexcept { return !request.done(); }
 }
 
 template <bool with_envelopes>
-std::size_t reap_all(std::span<Request> requests, Envelope* envelopes) noexcept {
+std::size_t reap_all(std::span<Request> requests, Envelope* envelopes) {
   const auto envelope_for = [&](const Request* request) {
     return with_envelopes ? envelopes + (request - requests.data()) : nullptr;
   };
@@ -58,8 +58,7 @@ std::size_t reap_all(std::span<Request> requests, Envelope* envelopes) noexcept 
 
 void try_cancel(Operation& operation) noexcept {
   const Hold hold{*operation.worker};
-  if (operation.at() == Stage::posted) return withdraw(operation, Errc::cancelled);
-  if (operation.sends()) cancel_send(operation);
+  cancel(operation);
 }
 
 std::string explain(const Operation& operation) {
@@ -70,14 +69,21 @@ std::string explain(const Operation& operation) {
                          peer_name(*link), operation.pattern.tag, operation.capacity);
     case Errc::cancelled: return "the request was cancelled";
     case Errc::closed: return "the context shut down before the request had finished";
-    default:
-      if (!link->reason.empty()) return link->reason;
-      return peer_name(*link) + (is_guest(link->peer) ? " is disconnected" : " is shutting down");
+    case Errc::no_handler: return peer_name(*link) + " has no handler of that number";
+    case Errc::declined: return peer_name(*link) + " has declined the message, or has not replied to it";
+    case Errc::bad_key: return peer_name(*link) + " has no region with that key";
+    case Errc::out_of_bounds: return "the access does not lie within its span of memory at " + peer_name(*link);
+    case Errc::misaligned: return "the word at " + peer_name(*link) + " does not lie at a multiple of its size";
+    default: return link ? describe_failure(*link) : make_error_code(operation.error).message();
   }
 }
 
+Time deadline_for(const Operation& operation, Duration timeout) noexcept {
+  return deadline_after(operation.worker->commons.clock->now(), timeout);
+}
+
 /// Polls once each worker that has a pending request.
-void make_progress(std::span<const Request> requests) noexcept {
+void make_progress(std::span<const Request> requests) {
   bool moved = false;
   boost::container::small_vector<WorkerCore*, 8> polled;
   for (const Request& request : requests) {
@@ -96,7 +102,16 @@ std::optional<std::size_t> first_done(std::span<const Request> requests) noexcep
 
 }  // namespace
 
-bool Request::complete(Handle handle, Envelope* envelope) noexcept {
+void detail::reject_empty_request() {
+  fail(Errc::invalid_argument, "the request, future or task is empty: it has been moved from or consumed");
+}
+
+void detail::wait_until_done(RequestHandle request) {
+  Operation* const operation = to_operation(request);
+  if (operation && !operation->done()) wait_for_any({&operation, 1});
+}
+
+bool Request::complete(Handle handle, Envelope* envelope) {
   Operation& operation = *reinterpret_cast<Operation*>(handle);
   if (!operation.done()) wait_for_one(operation);
   WorkerCore& worker = *operation.worker;
@@ -108,7 +123,7 @@ void Request::drop(Handle handle) noexcept {
   Operation& operation = *to_operation(handle);
   if (operation.worker->forked()) return;
   if (!operation.done()) try_cancel(operation);
-  if (!operation.done()) wait_for_one(operation);
+  wait_quietly(operation);
   const Hold hold{*operation.worker};
   recycle(operation);
 }
@@ -119,17 +134,12 @@ void Request::raise() {
   throw std::system_error{why.code, why.message};
 }
 
-std::optional<Envelope> Request::wait_for(std::chrono::nanoseconds timeout) {
-  if (!done()) {
-    Operation* const operation = to_operation(handle_);
-    const Time now = operation->worker->commons.clock->now();
-    if (!wait_for_any({&operation, 1}, timeout < never - now ? now + std::max(timeout, Duration{0}) : never))
-      return std::nullopt;
-  }
-  return wait();
+bool Request::done_within(std::chrono::nanoseconds timeout) const {
+  Operation* const operation = to_operation(handle_);
+  return done() || wait_for_any({&operation, 1}, deadline_for(*operation, timeout));
 }
 
-bool Request::test() const noexcept {
+bool Request::test() const {
   if (done()) return true;
   WorkerCore& worker = *to_operation(handle_)->worker;
   if (!poll_once(worker)) test_was_idle(worker);
@@ -168,7 +178,7 @@ void Request::detach() noexcept {
   detail::detach(*operation);
 }
 
-std::size_t finish_all(std::span<Request> requests, Envelope* envelopes) noexcept {
+std::size_t finish_all(std::span<Request> requests, Envelope* envelopes) {
   return envelopes ? reap_all<true>(requests, envelopes) : reap_all<false>(requests, nullptr);
 }
 
@@ -184,33 +194,55 @@ void wait_all(std::span<Request> requests, std::span<Envelope> envelopes) {
   first.raise();
 }
 
-bool test_all(std::span<const Request> requests) noexcept {
+bool wait_all_for(std::span<Request> requests, std::chrono::nanoseconds timeout, std::span<Envelope> envelopes) {
+  std::optional<Time> deadline;
+  for (const Request& request : requests) {
+    if (request.done()) continue;
+    Operation* const operation = to_operation(request.handle());
+    if (!deadline) deadline = deadline_for(*operation, timeout);
+    if (!wait_for_any({&operation, 1}, *deadline)) return false;
+  }
+  wait_all(requests, envelopes);
+  return true;
+}
+
+bool test_all(std::span<const Request> requests) {
   make_progress(requests);
   return std::ranges::none_of(requests, pending);
 }
 
-std::optional<std::size_t> wait_any(std::span<const Request> requests) noexcept {
+std::optional<std::size_t> wait_any(std::span<const Request> requests) {
+  return wait_any_for(requests, Duration::max());
+}
+
+std::optional<std::size_t> wait_any_for(std::span<const Request> requests, std::chrono::nanoseconds timeout) {
   if (const auto found = first_done(requests)) return found;
   boost::container::small_vector<Operation*, 64> operations;
   for (const Request& request : requests) {
     if (request) operations.push_back(to_operation(request.handle()));
   }
-  if (!operations.empty()) wait_for_any({operations.data(), operations.size()});
+  if (operations.empty()) return std::nullopt;
+  wait_for_any({operations.data(), operations.size()},
+               timeout == Duration::max() ? never : deadline_for(*operations.front(), timeout));
   return first_done(requests);
 }
 
-std::optional<std::size_t> test_any(std::span<const Request> requests) noexcept {
+std::optional<std::size_t> test_any(std::span<const Request> requests) {
   if (const auto found = first_done(requests)) return found;
   make_progress(requests);
   return first_done(requests);
 }
 
 Request Message::receive(Buffer buffer) && {
+  return receive_scattered({.arrangement = {}, .base = buffer.data, .size = buffer.size});
+}
+
+Request Message::receive_scattered(const Scattered& memory) {
   Operation* claim = to_operation(claim_.handle());
   if (!claim) fail(Errc::invalid_argument, "the message has already been received");
-  if (!buffer.data && buffer.size != 0) fail(Errc::invalid_argument, "the receive buffer is null");
+  check_scattered(memory, true);
   const Hold hold{*claim->worker};
-  receive_claimed(*claim, buffer.data, buffer.size);
+  receive_claimed(*claim, memory.base, memory.size, memory.arrangement);
   return std::move(claim_);
 }
 

@@ -52,8 +52,7 @@ void Calls::on_message(Place call, std::unique_ptr<ControlLink>& link, const Con
   if (const auto* ticket = std::get_if<Ticket>(&message); ticket && !call->claim) return try_locally(call, *ticket);
   const auto* admission = std::get_if<Admission>(&message);
   if (!admission || !call->claim) return give_up(call, Errc::protocol, "sent a malformed control message");
-  call->order.result.set_value(
-      peers_.admit(std::move(link), call->server(), static_cast<int>(admission->worker), false));
+  call->order.on_end(peers_.admit(std::move(link), call->server(), static_cast<int>(admission->worker), false));
   end(call);
 }
 
@@ -73,7 +72,7 @@ void Calls::on_closed(Place call, std::unique_ptr<ControlLink>& link, const std:
 }
 
 void Calls::give_up(Place call, Errc error, const std::string& what) {
-  call->order.result.set_exception(std::make_exception_ptr(std::system_error{error, call->server() + ' ' + what}));
+  call->order.on_end(Failure{.code = error, .message = call->server() + ' ' + what, .envelope = {}, .attachment = {}});
   end(call);
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <future>
+#include <functional>
 #include <list>
 #include <memory>
 #include <string>
+#include <weft/result.hpp>
 
 #include "core/service/peers.hpp"
 
@@ -16,7 +17,8 @@ struct CallOrder {
   std::string secret;
   int worker = 0;
   Duration timeout{};
-  std::promise<std::shared_ptr<Guest>> result{};
+  /// Called once, by the service thread.
+  std::function<void(Result<std::shared_ptr<Guest>>)> on_end;
 };
 
 /// The client's side of connecting. Only the service thread uses this class.

@@ -39,6 +39,9 @@ struct Reception::Hall {
     lobby->waiting = seated.size();
     lobby->closed = !door;
     lobby->changed.notify_all();
+    for (const auto& waiter : std::exchange(lobby->bells, {})) {
+      if (const auto bell = waiter.lock()) bell->ring();
+    }
   }
 
   const std::shared_ptr<Lobby> lobby = std::make_shared<Lobby>();

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "core/service/peers.hpp"
+#include "core/worker/attempts.hpp"
 
 namespace weft::detail {
 
@@ -17,7 +18,8 @@ struct Lobby {
 
   std::mutex mutex;  ///< Guards the rest.
   std::condition_variable changed;
-  std::size_t waiting = 0;  ///< Clients that can be accepted.
+  std::vector<std::weak_ptr<Attempts::Bell>> bells;  ///< Each is rung once, as `changed` is notified.
+  std::size_t waiting = 0;                           ///< Clients that can be accepted.
   bool closed = false;
   std::map<PeerKey, int> departed;  ///< Clients that have gone unasked, and the workers that they were accepted for.
 };

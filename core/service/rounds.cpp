@@ -55,7 +55,8 @@ void Rounds::tick() {
   const bool all_watched = !some_unwatched_.exchange(false);
   for (const WorkerCore* worker : workers()) {
     Round& round = rounds_[static_cast<std::size_t>(worker->index)];
-    if (!std::exchange(round.put_off, false) && worker->armed.load() && all_watched) continue;
+    const bool watched = worker->armed.load() && !worker->unwatched.load(std::memory_order_relaxed);
+    if (!std::exchange(round.put_off, false) && watched && all_watched) continue;
     ticking_.store(true);
     const std::uint32_t polls = polls_of(*worker);
     round.due = std::exchange(round.polls_seen, polls) == polls || worker->armed.load();

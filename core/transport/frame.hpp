@@ -16,7 +16,7 @@ enum class FrameKind : std::uint8_t {
   data,         ///< The next bytes for the receive of that number, after a `clear`.
   clear,        ///< The offer of that number has matched: send its bytes. The payload is a Clearance.
   done,         ///< The offer of that number has matched, and its bytes are no longer needed.
-  reject,       ///< The offer of that number will never match.
+  reject,       ///< The offer of that number will never match. In place of a space it may have the Errc that says why.
   cancel,       ///< Reject the offer of that number if it has not matched. The space is the offer's.
   credit,       ///< That many more bytes of eager messages may be sent.
   last_credit,  ///< The same, in answer to `need_credit` when the receiver cannot lend any more.
@@ -24,6 +24,8 @@ enum class FrameKind : std::uint8_t {
   fin,          ///< No message starts after this one.
   part,         ///< The sender is disconnecting, and all its transfers have ended.
   parted,       ///< The answer: everything before the `part` has arrived.
+  remote,       ///< A request about remote memory: see core/worker/remote_protocol.hpp.
+  outcome,  ///< A short answer for the receive with that tag in the space of replies, or in place of a space an Errc.
 
   first_private = 24,  ///< This kind and the seven above it are each transport's own. It never delivers them.
 };
@@ -59,7 +61,7 @@ struct Exposure {
   std::uint64_t key = 0;
 };
 
-/// The payload of an `offer`.
+/// The payload of an `offer`. Unless it is whole, any bytes after it are the header of an active message.
 struct Offer {
   enum class Form : std::uint32_t {
     bare,     ///< Nothing follows.

@@ -10,6 +10,7 @@
 #include <vector>
 #include <weft/context.hpp>
 #include <weft/counter.hpp>
+#include <weft/scattered.hpp>
 
 #include "core/base/job.hpp"
 #include "core/os/fd.hpp"
@@ -50,6 +51,19 @@ struct Pull {
   std::uint32_t send_id;
 };
 
+/// A put or a get that the channel is to do by itself.
+struct OneSided {
+  Operation* operation;  ///< To hand back when it ends.
+  bool writes;
+  std::byte* local;
+  std::size_t size;  ///< Not 0.
+  Exposure region;   ///< From the peer's `grant`.
+  std::size_t offset;
+};
+
+/// The longest payload of `send_packed`.
+inline constexpr std::size_t packed_frame_bytes = 32 << 10;
+
 /// An ordered, reliable stream of frames in each direction between two workers.
 class Channel {
  public:
@@ -58,6 +72,15 @@ class Channel {
   /// Takes a whole frame and copies it, or takes nothing and returns false. After a refusal the core tries again at
   /// every poll, and the port must wake the worker when there may be room.
   [[nodiscard]] virtual bool send(FrameHeader header, const void* payload) noexcept = 0;
+
+  /// As `send`, where the payload is that many bytes of scattered memory from `offset` on. A channel that has its own
+  /// buffer for frames should pack straight into it.
+  [[nodiscard]] virtual bool send_packed(FrameHeader header, const Arrangement& arrangement, const void* base,
+                                         std::size_t offset) noexcept {
+    alignas(64) std::byte payload[packed_frame_bytes];
+    arrangement.pack(base, offset, {payload, header.size()});
+    return send(header, payload);
+  }
 
   /// Sends a `data` frame straight from the user's buffer, if `in_place_bytes` allows any. It is called at every poll
   /// with the same frame until it says that the payload is no longer needed, or until `stop` has said so.
@@ -84,6 +107,20 @@ class Channel {
   /// `pull_abandoned` to have the bytes sent in frames after all. Either way nothing writes the buffer any more.
   [[nodiscard]] virtual bool pull(const Pull& /*pull*/) { return false; }
 
+  // One-sided access to regions. What a channel declines, the owner's worker serves. Atomics need `map`.
+
+  /// The owner lets the peer read and write a region, until `revoke`. An Exposure of zeros says that it cannot.
+  [[nodiscard]] virtual Exposure grant(void* /*data*/, std::size_t /*size*/) noexcept { return {}; }
+  /// It is called for every `grant`, after `stop` if the link fails.
+  virtual void revoke(const Exposure& /*region*/) noexcept {}
+
+  /// A region that the peer has granted, as an address of this process until the next call, or null.
+  [[nodiscard]] virtual std::byte* map(const Exposure& /*region*/, std::size_t /*size*/) noexcept { return nullptr; }
+
+  /// Starts a put or a get, whose bounds have been checked, and returns true, or declines. It ends in a later poll with
+  /// `access_finished`, once the bytes are in place at the far end, or else with the link's failure.
+  [[nodiscard]] virtual bool access(const OneSided& /*access*/) noexcept { return false; }
+
   /// Delivers everything that has arrived, because the peer is gone.
   virtual void drain() noexcept = 0;
 
@@ -101,6 +138,8 @@ class Channel {
   std::size_t piece_bytes = 4096;
   /// If not 0, `data` frames go through `send_in_place`, and are up to this long: at most 1 MiB.
   std::size_t in_place_bytes = 0;
+  /// A shorter put is sent as a message if it can leave at once, and is then not offered to `access`.
+  std::size_t least_one_sided_put_bytes = SIZE_MAX;
 };
 
 /// One worker's share of a transport. It outlives its channels.

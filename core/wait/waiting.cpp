@@ -6,6 +6,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "core/wait/pacer.hpp"
+#include "core/wait/user_code.hpp"
 #include "core/worker/closing.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sleeping.hpp"
@@ -23,6 +24,15 @@ constexpr unsigned idle_tests_between_looks = 32;
 
 /// Reading another thread's count of polls takes a cache line from it, so a thread that stands by looks seldom.
 constexpr int standby_spins = 32;
+
+bool poll_alone(WorkerCore& worker) noexcept {
+  const Hold hold{worker};
+  return worker.poll();
+}
+
+bool help_out(Commons& commons) {
+  return commons.asking.load(std::memory_order_relaxed) != 0 && assist_anywhere(commons);
+}
 
 bool any_done(Operations operations) noexcept {
   return std::ranges::any_of(operations, [](const Operation* operation) { return operation->done(); });
@@ -43,7 +53,7 @@ void for_other_workers(Workers own, ThreadRecord& me, Visitor visit_one) noexcep
 
 bool poll_other_workers(Workers own, ThreadRecord& me) noexcept {
   bool moved = false;
-  for_other_workers(own, me, [&](WorkerCore& worker) { moved |= poll_once(worker); });
+  for_other_workers(own, me, [&](WorkerCore& worker) { moved |= poll_alone(worker); });
   return moved;
 }
 
@@ -58,9 +68,7 @@ void give_way(Workers workers, ThreadRecord& me) noexcept {
 
 /// Stands in as an operation's observer when several threads sleep for it.
 class Everyone final : public Observer {
-  void finished(Operation& operation) noexcept override {
-    for (const Seat& seat : operation.worker->sleepers) seat.sleeper->wake();
-  }
+  void finished(Operation& operation) noexcept override { operation.worker->wake_sleepers(); }
 };
 
 Everyone everyone;
@@ -68,7 +76,8 @@ Everyone everyone;
 /// One sleep of one thread, at the workers of its operations.
 class Nap {
  public:
-  Nap(Operations operations, Workers workers) : operations_{operations}, workers_{workers}, seats_(workers.size()) {}
+  Nap(Operations operations, Workers workers, UserWork runs)
+      : operations_{operations}, workers_{workers}, runs_{runs}, seats_(workers.size()) {}
 
   /// With `passive`, another thread is polling the one worker, and is trusted to go on.
   void take(Timeout timeout, bool passive) {
@@ -109,6 +118,8 @@ class Nap {
       }
       if (!arm(worker)) sleeper_.wake();
     }
+    ++worker.sleeps;
+    if (has_user_work(worker, runs_) || worker.commons.asking.load() != 0) sleeper_.wake();
     worker.gate.unlock(false);
   }
 
@@ -124,6 +135,7 @@ class Nap {
 
   Operations operations_;
   Workers workers_;
+  UserWork runs_;
   Sleeper sleeper_;
   Few<Seat> seats_;
   Few<WorkerCore*> polled_;
@@ -133,22 +145,27 @@ class Nap {
 /// One wait of one thread.
 class Wait {
  public:
-  Wait(Operations operations, Workers workers, Time deadline) noexcept
+  Wait(Operations operations, Workers workers, Time deadline, UserWork runs = UserWork::any) noexcept
       : operations_{operations},
         workers_{workers},
         deadline_{deadline},
+        runs_{runs},
         me_{ThreadRecord::current()},
         pacer_{workers.front()->commons, me_} {}
 
-  [[gnu::always_inline]] bool run() noexcept {
+  [[gnu::always_inline]] bool run() {
     for (;;) {
       bool moved = false;
-      for (WorkerCore* worker : workers_) moved |= poll(*worker);
+      for (WorkerCore* worker : workers_) {
+        moved |= poll(*worker);
+        if (has_user_work(*worker, runs_)) [[unlikely]]
+          moved |= run_user_work(*worker, runs_);
+      }
       if (any_done(operations_)) return true;
       if (deadline_ != never && now() >= deadline_) return false;
       if (moved) {
         pacer_.restart();
-        if (++moves_ % 256 == 0) poll_other_workers(workers_, me_);
+        if (++moves_ % 256 == 0) look_around();
       } else if (const auto step = pacer_.next(); step == Pacer::Step::spin) [[likely]] {
         cpu_relax();
       } else {
@@ -186,8 +203,13 @@ class Wait {
     return moved;
   }
 
-  [[gnu::noinline]] void take_step(Pacer::Step step) noexcept {
-    if (poll_other_workers(workers_, me_)) return pacer_.restart();
+  bool look_around() {
+    const bool moved = poll_other_workers(workers_, me_);
+    return help_out(workers_.front()->commons) || moved;
+  }
+
+  [[gnu::noinline]] void take_step(Pacer::Step step) {
+    if (look_around()) return pacer_.restart();
     if (step == Pacer::Step::yield) {
       give_way(workers_, me_);
       // Whoever polled meanwhile may have been on this core, and is then not polling now.
@@ -197,8 +219,8 @@ class Wait {
         worker.gate.disown(me_);
         visit(worker);
       });
-      Nap{operations_, workers_}.take(deadline_ == never ? Timeout{} : std::max(deadline_ - now(), Duration{0}),
-                                      standbys_ >= 16);
+      Nap{operations_, workers_, runs_}.take(deadline_ == never ? Timeout{} : std::max(deadline_ - now(), Duration{0}),
+                                             standbys_ >= 16);
       standbys_ = 0;
       polls_seen_.reset();
     }
@@ -207,6 +229,7 @@ class Wait {
   Operations operations_;
   Workers workers_;
   Time deadline_;
+  UserWork runs_;
   ThreadRecord& me_;
   Pacer pacer_;
   unsigned moves_ = 0;
@@ -214,14 +237,14 @@ class Wait {
   std::optional<std::uint32_t> polls_seen_;
 };
 
-[[gnu::noinline]] void wait_at_length(Operation& operation) noexcept {
+[[gnu::noinline]] void wait_at_length(Operation& operation, UserWork runs) {
   Operation* const one = &operation;
-  Wait{{&one, 1}, {&operation.worker, 1}, never}.run();
+  Wait{{&one, 1}, {&operation.worker, 1}, never, runs}.run();
 }
 
 }  // namespace
 
-void wait_for_one(Operation& operation) noexcept {
+void wait_for_one(Operation& operation) {
   // Most waits of a thread with a core and a worker to itself end within these first polls, which do nothing else.
   WorkerCore& worker = *operation.worker;
   if (spins_freely(worker.commons)) {
@@ -229,14 +252,25 @@ void wait_for_one(Operation& operation) noexcept {
       ThreadRecord* me = worker.gate.try_enter();
       if (!me) break;
       const bool moved = Gate::leave(*me, worker.poll());
+      if (has_user_work(worker)) [[unlikely]]
+        run_user_work(worker);
       if (operation.done()) return;
       if (!moved) cpu_relax();
     }
   }
-  wait_at_length(operation);
+  wait_at_length(operation, UserWork::any);
 }
 
-bool wait_for_any(Operations operations, Time deadline) noexcept {
+void wait_quietly(Operation& operation) noexcept {
+  while (!operation.done()) {
+    try {
+      wait_at_length(operation, UserWork::assistance);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the composite that it came from has failed, and tells its waiter
+    }
+  }
+}
+
+bool wait_for_any(Operations operations, Time deadline) {
   Few<WorkerCore*> workers;
   for (const Operation* operation : operations) {
     if (std::ranges::find(workers, operation->worker) == workers.end()) workers.push_back(operation->worker);
@@ -246,14 +280,33 @@ bool wait_for_any(Operations operations, Time deadline) noexcept {
   return done;
 }
 
-bool poll_once(WorkerCore& worker) noexcept {
-  const Hold hold{worker};
-  return worker.poll();
+bool poll_once(WorkerCore& worker) {
+  const bool moved = poll_alone(worker);
+  return (has_user_work(worker) && run_user_work(worker)) || moved;
 }
 
-void test_was_idle(WorkerCore& worker) noexcept {
+bool progress(WorkerCore& worker) {
+  bool has_loop = false;
+  bool moved = false;
+  {
+    const Hold hold{worker};
+    has_loop = worker.loop != nullptr;
+    moved = has_loop ? attend_loop(worker) : worker.poll();
+  }
+  try {
+    if (has_user_work(worker)) moved |= run_user_work(worker);
+  } catch (...) {
+    if (has_loop) rest_loop(worker);
+    throw;
+  }
+  if (has_loop) return !rest_loop(worker) || moved;
+  if (!moved) test_was_idle(worker);
+  return moved;
+}
+
+void test_was_idle(WorkerCore& worker) {
   ThreadRecord& me = ThreadRecord::current();
-  if (++me.idle_tests % idle_tests_between_looks != 0 || !worker.running()) return;
+  if (help_out(worker.commons) || ++me.idle_tests % idle_tests_between_looks != 0 || !worker.running()) return;
   WorkerCore* const own = &worker;
   if (!poll_other_workers({&own, 1}, me) && crowded(worker.commons)) give_way({&own, 1}, me);
 }

@@ -1,9 +1,10 @@
 #include "core/worker/closing.hpp"
 
+#include "core/worker/composite.hpp"
 #include "core/worker/connecting.hpp"
+#include "core/worker/inbox.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
-#include "core/worker/sleeping.hpp"
 
 namespace weft::detail {
 namespace {
@@ -15,7 +16,9 @@ void start_flushing(WorkerCore& worker) noexcept {
   // Nobody waits for a detached receive, but its sender may: it stays to the end.
   worker.operations.for_each([](Operation& operation) {
     if (operation.at() == Stage::posted && !is_detached(operation)) withdraw(operation, Errc::closed);
-    if (operation.at() == Stage::finished && operation.message) reject_claimed(operation);
+    if (operation.at() == Stage::running) operation.composite->close();
+    if (operation.at() != Stage::finished || !operation.message) return;
+    operation.role == Role::active ? turn_down(*operation.message, Errc::peer_closed) : reject_claimed(operation);
   });
   for (auto& [id, space] : worker.spaces) discard_arrivals(*space);
   for (auto& [key, link] : worker.links) {
@@ -41,7 +44,7 @@ void start_next_phase(WorkerCore& worker) noexcept {
 }
 
 bool try_end_phase(WorkerCore& worker) noexcept {
-  if (worker.transfers != 0 || !worker.busy_links.empty()) return false;
+  if (worker.transfers != 0 || !worker.busy_links.empty() || !worker.due.empty()) return false;
   const Phase phase = worker.phase.load(std::memory_order_relaxed);
   if (phase == Phase::flushing) {
     enter(worker, Phase::flushed);
@@ -67,7 +70,10 @@ bool try_close(WorkerCore& worker) noexcept {
   enter(worker, Phase::closed);
   worker.operations.for_each([](Operation& operation) {
     if (operation.at() == Stage::posted) withdraw(operation, Errc::closed);
+    if (operation.at() == Stage::running) operation.composite->close();
   });
+  Composite::advance_all(worker);
+  for (auto& [key, link] : worker.links) clear_inbox(link);
   worker.busy_links.clear();
   worker.open_ports.clear();
   worker.ports.clear();
@@ -84,9 +90,8 @@ void on_fin(Link& link) noexcept {
     if (operation.at() != Stage::posted || operation.pattern.source != &link) return;
     operation.space->patient ? void(stranded = true) : withdraw(operation, Errc::peer_closed);
   });
-  if (!stranded) return;
   // A sleeper may now have nothing left to wait for.
-  for (const Seat& seat : link.worker.sleepers) seat.sleeper->wake();
+  if (stranded) link.worker.wake_sleepers();
 }
 
 bool is_stranded(const Operation& operation) noexcept {

@@ -40,6 +40,11 @@ class Caretaker {
 class MatchIds {
  public:
   static constexpr std::uint32_t world = 0;
+  // The engine's own spaces, which are the same in every process.
+  static constexpr std::uint32_t active = 2;
+  static constexpr std::uint32_t replies = 3;
+  static constexpr std::uint32_t puts = 4;
+  static constexpr std::uint32_t streams = 5;
   static constexpr std::uint32_t invalid = ~std::uint32_t{0};
 
   std::uint32_t reserve() {
@@ -62,7 +67,7 @@ class MatchIds {
 
  private:
   std::mutex mutex_;
-  std::unordered_set<std::uint32_t> live_{world};
+  std::unordered_set<std::uint32_t> live_{world, active, puts};
   std::uint32_t last_ = world;
 };
 
@@ -82,6 +87,9 @@ struct Commons {
   std::vector<Choice> transports;  ///< The best first.
 
   std::atomic<std::int64_t> spare_credit{0};  ///< What is left to lend. It publishes nothing.
+  /// Composites that wait for any application thread. Sequentially consistent with WorkerCore::armed: a thread on its
+  /// way to sleep sees the count, or the composite sees that it must signal that thread's worker.
+  std::atomic<int> asking{0};
   MatchIds match_ids;
   GuestBook guests{};
 

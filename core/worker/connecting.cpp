@@ -6,10 +6,13 @@
 #include <exception>
 
 #include "core/base/delay.hpp"
+#include "core/worker/attempts.hpp"
 #include "core/worker/credit.hpp"
+#include "core/worker/inbox.hpp"
 #include "core/worker/loopback.hpp"
 #include "core/worker/parting.hpp"
 #include "core/worker/receiving.hpp"
+#include "core/worker/regions.hpp"
 #include "core/worker/sending.hpp"
 
 namespace weft::detail {
@@ -104,9 +107,7 @@ void on_greeting(Link& link, Letter& letter) {
 }
 
 void on_gone(WorkerCore& worker, const Letter& letter) {
-  for (auto next = worker.links.lower_bound({letter.peer, 0});
-       next != worker.links.end() && next->first.first == letter.peer; ++next) {
-    Link& link = next->second;
+  for (auto& [place, link] : entries_of(worker.links, letter.peer)) {
     if (link.state == State::greeting) link.channel->hurry();
     if (link.state == State::open) link.channel->drain();
     link.peer_gone = true;
@@ -128,6 +129,7 @@ void request_channel(Link& link) {
 
 void read_letter(WorkerCore& worker, Letter& letter) noexcept {
   delay_point();
+  if (letter.kind == Letter::Kind::ring) return static_cast<Attempts::Bell*>(letter.hold.get())->sound();
   if (letter.kind == Letter::Kind::gone) return on_gone(worker, letter);
   if (letter.kind == Letter::Kind::part) return part_from(worker, letter.peer, letter.hold);
   if (letter.kind == Letter::Kind::forget) return forget(worker, letter.peer);
@@ -204,6 +206,7 @@ void break_link(Link& link, Errc error, std::string_view what) noexcept {
 
 bool try_tear_down(Link& link) noexcept {
   if (link.channel && !link.peer_gone && !link.channel->stop()) return false;
+  take_back_regions(link);
   link.channel.reset();
   link.state = State::down;
   link.backlog.clear();
@@ -213,12 +216,19 @@ bool try_tear_down(Link& link) noexcept {
   link.parting_hold.reset();
   close_account(link);
   link.worker.operations.for_each([&](Operation& operation) {
-    if (operation.at() == Stage::finished || operation.pattern.source != &link) return;
+    if (operation.at() == Stage::finished || operation.at() == Stage::running || operation.pattern.source != &link)
+      return;
     if (operation.at() == Stage::posted) return withdraw(operation, link.error);
     // An offer that a departed peer never answered had not matched.
     finish(operation, operation.cancelling && link.error == Errc::peer_closed ? Errc::cancelled : link.error);
   });
+  if (link.worker.failure_handler) list_as_calling(link);
   return true;
+}
+
+std::string describe_failure(const Link& link) {
+  if (!link.reason.empty()) return link.reason;
+  return peer_name(link) + (is_guest(link.peer) ? " is disconnected" : " is shutting down");
 }
 
 std::string peer_name(const Link& link) {

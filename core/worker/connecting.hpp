@@ -35,6 +35,9 @@ void stop_link(Link& link, Errc error, std::string reason) noexcept;
 /// For a link that is stopping: once its channel is safe to drop, drops it and fails its operations.
 bool try_tear_down(Link& link) noexcept;
 
+/// Why the link has ended, in a sentence.
+std::string describe_failure(const Link& link);
+
 /// "rank 3" or a guest's name, for messages.
 std::string peer_name(const Link& link);
 

@@ -24,6 +24,7 @@ struct Letter {
     part,    ///< Disconnect from the guest, keeping `hold` until that is done.
     parted,  ///< To the service thread: every worker has.
     forget,  ///< The guest has gone, and no letter about it follows.
+    ring,    ///< `hold` is an Attempts::Bell.
     close,   ///< This process is shutting down: the worker moves on to its next phase.
   };
 

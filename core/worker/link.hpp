@@ -11,17 +11,33 @@
 #include "core/transport/transport.hpp"
 #include "core/worker/guest.hpp"
 #include "core/worker/operation.hpp"
+#include "core/worker/traffic.hpp"
 
 namespace weft::detail {
+
+struct RemoteSide;
+
+/// What an Endpoint points at: a link, and the name of the group at its far end. It is constant.
+struct Route {
+  WorkerCore* worker;
+  Link* link;
+  std::uint64_t eager_word;  ///< The header of an eager frame, but for its size.
+  Space* space;
+  int rank;
+};
+
+using ControlWords = std::array<std::uint64_t, 4>;
 
 /// A protocol frame that waits for room in the channel.
 struct ControlFrame {
   FrameHeader header;
-  Clearance payload{};
+  ControlWords payload{};
 };
 
+struct Calling {};
+
 /// One worker's view of one other worker. It lasts as long as its worker or its guest, and is guarded by the worker.
-struct alignas(64) Link : Hook<> {
+struct alignas(64) Link : Hook<>, Hook<Calling> {
   enum class State : std::uint8_t {
     idle,       ///< Nobody has asked for a channel.
     requested,  ///< No handshake is under way, but one will be.
@@ -52,7 +68,9 @@ struct alignas(64) Link : Hook<> {
   bool busy = false;              ///< It is in the worker's list of links with something to push.
   bool owes_fin = false;          ///< A `fin` follows the backlog.
   Parting parting = Parting::no;  ///< How far this side has got with disconnecting.
-  std::size_t transfers = 0;      ///< Its share of the worker's.
+  bool calling = false;           ///< It is in the worker's list of that name.
+  Traffic traffic;
+  std::size_t transfers = 0;  ///< Its share of the worker's.
 
   const PeerKey peer;
   const int remote_worker;
@@ -71,6 +89,13 @@ struct alignas(64) Link : Hook<> {
     std::size_t missing = 0;
   } assembly;
 
+  std::vector<std::byte> bounce;  ///< Where a transport writes `data` for a receive with an arrangement.
+
+  std::vector<std::uint8_t> known_handlers;  ///< By number: whether the peer has shown that it has it.
+  Operation* fetch = nullptr;                ///< Gets the bytes of the peer's oldest active message.
+  std::shared_ptr<RemoteSide> remote;        ///< Null until needed. Nobody shares it.
+  Route home{};                              ///< In the group of the whole job.
+
   bool leads = false;
   bool peer_gone = false;
   bool peer_parted = false;  ///< It has sent `part`, so the end of the channel is no failure.
@@ -80,6 +105,11 @@ struct alignas(64) Link : Hook<> {
   PeerFacts facts;
   Errc error = no_error;  ///< Why it failed, or `peer_closed` after a `fin`.
   std::string reason;     ///< The same in words. During the handshake, why transports were passed over.
+
+  [[nodiscard]] bool knows(Handler handler) const noexcept {
+    const auto index = static_cast<std::size_t>(handler);
+    return index < known_handlers.size() && known_handlers[index] != 0;
+  }
 };
 
 }  // namespace weft::detail

@@ -39,6 +39,13 @@ class LoopbackChannel final : public Channel {
     return true;
   }
 
+  Exposure grant(void* data, std::size_t) noexcept override {
+    return {.address = reinterpret_cast<std::uintptr_t>(data)};
+  }
+  std::byte* map(const Exposure& region, std::size_t) noexcept override {
+    return reinterpret_cast<std::byte*>(region.address);
+  }
+
   void drain() noexcept override {}
 
   [[nodiscard]] bool idle() const noexcept { return frames_.empty() && pulls_.empty(); }

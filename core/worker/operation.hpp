@@ -6,13 +6,16 @@
 #include <cstdint>
 #include <memory>
 #include <vector>
+#include <weft/callback.hpp>
 #include <weft/error.hpp>
+#include <weft/scattered.hpp>
 
 #include "core/match/posted_queue.hpp"
 #include "core/transport/frame.hpp"
 
 namespace weft::detail {
 
+class Composite;
 struct Operation;
 struct Space;
 struct Unexpected;
@@ -27,12 +30,23 @@ class Observer {
   ~Observer() = default;
 };
 
-enum class Role : std::uint8_t { receive, probe, claim, send, synchronous_send };
+enum class Role : std::uint8_t {
+  receive,
+  scatter,  ///< A receive with an arrangement.
+  probe,
+  claim,
+  active,  ///< It has an active message that user code has been given.
+  composite,
+  access,  ///< A put or a get that the channel does by itself.
+  send,
+  synchronous_send,
+};
 
 enum class Stage : std::uint8_t {
   free,
   finished,
-  posted,  ///< In its space's PostedQueue, or a send that is stranded.
+  posted,   ///< In its space's PostedQueue, or a send that is stranded.
+  running,  ///< A composite.
   // From here on it is a transfer: its link carries it, or will.
   queued,      ///< A send in the link's backlog, of which nothing has left.
   leaving,     ///< A send at the head of the backlog, between its `begin` and its last `more`.
@@ -40,18 +54,18 @@ enum class Stage : std::uint8_t {
   streaming,   ///< A send in the link's streams, after a `clear`.
   assembling,  ///< A receive that gets the link's `more` frames.
   cleared,     ///< A receive that gets `data` frames.
-  pulling,     ///< A receive whose buffer the channel is filling.
+  pulling,     ///< A receive whose buffer the channel is filling, or an access.
 };
 
 inline constexpr Errc no_error{};
 
 /// What a Request points at. All but `stage` is guarded by the worker. What describes the outcome is constant once
 /// the operation has finished. `pattern` is what a receive accepts until it matches, then the message's label; in a
-/// send it is the link and the tag. Between uses `age`, `error`, `observer`, `message`, `exposed` and `cancelling` are
-/// zero.
+/// send it is the link and the tag. Between uses `age`, `error`, `observer`, `message`, `exposed`, `cancelling`,
+/// `staged` and `arrangement` are zero.
 struct alignas(64) Operation : Posted {
   std::byte* data = nullptr;
-  std::size_t capacity = 0;  ///< Of the buffer.
+  std::size_t capacity = 0;  ///< Of the buffer, or in a send of `staged`.
   std::size_t size = 0;      ///< Of the message.
 
   /// The release that stores `finished` publishes the buffer and the other fields to `done`.
@@ -64,16 +78,27 @@ struct alignas(64) Operation : Posted {
   Observer* observer = nullptr;
   WorkerCore* worker = nullptr;
   Space* space = nullptr;
-  Operation* next_free = nullptr;
+  union {
+    Operation* next_free = nullptr;
+    Callback* callback;  ///< For the observer that queues it.
+  };
   Unexpected* message = nullptr;  ///< What a finished claim has taken.
 
-  std::size_t moved = 0;   ///< How many of a transfer's bytes have been sent or received in frames,
-  std::size_t length = 0;  ///< and how many will be.
+  std::size_t moved = 0;  ///< How many of a transfer's bytes have been sent or received in frames.
+  union {
+    std::size_t length = 0;  ///< How many will be.
+    Composite* composite;
+  };
   std::uint32_t remote_id = 0;
   std::uint32_t remote_space = 0;
   Exposure exposure;
 
+  /// A send's own copy of its message or else of its preamble, in a block of the worker's with a byte to spare.
+  std::byte* staged = nullptr;
+  std::shared_ptr<const Arrangement> arrangement;  ///< If there is one, `data` is its base.
+
   [[nodiscard]] bool done() const noexcept { return stage.load(std::memory_order_acquire) == Stage::finished; }
+  [[nodiscard]] bool receives() const noexcept { return role <= Role::scatter; }
   [[nodiscard]] bool sends() const noexcept { return role >= Role::send; }
 
   // With the worker held.
@@ -92,8 +117,12 @@ class OperationPool {
   /// Needs `has_free`.
   Operation& take_free() noexcept { return *std::exchange(free_, free_->next_free); }
 
-  Operation& take(WorkerCore& owner) {
+  void reserve(WorkerCore& owner) {
     if (!has_free()) grow(owner);
+  }
+
+  Operation& take(WorkerCore& owner) {
+    reserve(owner);
     return take_free();
   }
 

@@ -7,6 +7,7 @@
 
 #include "core/worker/closing.hpp"
 #include "core/worker/connecting.hpp"
+#include "core/worker/inbox.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
 
@@ -14,12 +15,6 @@ namespace weft::detail {
 namespace {
 
 using Parting = Link::Parting;
-
-/// The entries for one process, in a map by process and worker.
-template <class Map>
-auto entries_of(Map& map, PeerKey key) noexcept {
-  return std::ranges::subrange{map.lower_bound({key, 0}), map.lower_bound({key + 1, 0})};
-}
 
 void start_parting(Link& link) noexcept {
   link.parting = Parting::flushing;
@@ -63,7 +58,12 @@ Route& route_to_guest(WorkerCore& worker, PeerKey key, std::optional<int> remote
 
 void greet_guest(Link& link) {
   link.guest = link.worker.commons.guests.find(link.peer);
-  if (!link.guest || link.guest->closing.load(std::memory_order_relaxed)) start_parting(link);
+  if (!link.guest || link.guest->closing.load(std::memory_order_relaxed)) return start_parting(link);
+  // The letter that told of its end may have come before this link.
+  if (link.guest->ended.load(std::memory_order_acquire)) {
+    link.peer_gone = true;
+    stop_link(link, link.guest->error, link.guest->reason);
+  }
 }
 
 void part_from(WorkerCore& worker, PeerKey key, const std::shared_ptr<void>& hold) noexcept {
@@ -112,6 +112,7 @@ void forget(WorkerCore& worker, PeerKey key) noexcept {
   const auto routes = entries_of(worker.guest_routes, key);
   worker.guest_routes.erase(routes.begin(), routes.end());
   const auto links = entries_of(worker.links, key);
+  worker.lost_peers.erase(key);
   if (links.empty()) return;
   for (auto next = links.begin(); next != links.end();) {
     Link& link = next->second;
@@ -120,6 +121,8 @@ void forget(WorkerCore& worker, PeerKey key) noexcept {
       stop_link(link, Errc::peer_closed, {});
       try_tear_down(link);
     }
+    clear_inbox(link);
+    worker.forgotten_traffic.add(link.traffic);
     if (std::exchange(link.busy, false)) unlink<void>(link);
     worker.retired_links.push_back(worker.links.extract(next++));
   }

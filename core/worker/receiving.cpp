@@ -6,29 +6,81 @@
 #include "core/base/copy.hpp"
 #include "core/worker/connecting.hpp"
 #include "core/worker/credit.hpp"
+#include "core/worker/inbox.hpp"
+#include "core/worker/regions.hpp"
 #include "core/worker/sending.hpp"
 
 namespace weft::detail {
 namespace {
 
-void answer(Link& link, FrameKind kind, std::uint32_t send_id) noexcept {
-  send_control(link, {FrameHeader::make(kind, 0, send_id, 0)});
-}
-
 /// Copies the next bytes of a message, as far as they fit.
 void fill(Operation& receive, const std::byte* bytes, std::size_t size) noexcept {
-  if (receive.moved < receive.capacity)
-    copy_bytes(receive.data + receive.moved, bytes, std::min(size, receive.capacity - receive.moved));
+  if (receive.moved < receive.capacity) {
+    const std::size_t fitting = std::min(size, receive.capacity - receive.moved);
+    receive.arrangement ? receive.arrangement->unpack(receive.data, receive.moved, {bytes, fitting})
+                        : copy_bytes(receive.data + receive.moved, bytes, fitting);
+  }
   receive.moved += size;
 }
 
 void ask_for_data(Operation& receive) noexcept {
   receive.enter(Stage::cleared);
   send_control(*receive.pattern.source, {FrameHeader::make(FrameKind::clear, 0, receive.remote_id, sizeof(Clearance)),
-                                         {.receive_id = receive.id, .size = receive.length}});
+                                         {receive.id, receive.length}});
 }
 
-/// Starts a receive on the message that it has matched. Returns whether that has finished it.
+void turn_away(Link& link, const Announcement& message, Errc why = no_error) noexcept {
+  if (message.carries_bytes()) earn_credit(link, message.size);
+  if (message.awaits_answer()) answer(link, FrameKind::reject, message.send_id, why);
+}
+
+void release(Unexpected& message) noexcept {
+  Link& link = *message.label.source;
+  if (link.assembly.message == &message) link.assembly.message = nullptr;
+  if (message.announcement.carries_bytes()) link.held -= credit_cost(message.announcement.size);
+  link.worker.blocks.deallocate(&message, Unexpected::footprint(message.announcement));
+}
+
+void discard(Space& space, Unexpected& message) noexcept {
+  space.arrivals.remove(message);
+  turn_away(*message.label.source, message.announcement);
+  release(message);
+}
+
+/// Finishes a probe or a claim.
+void report(Operation& probe, Pattern label, std::size_t size) noexcept {
+  probe.pattern = label;
+  probe.size = size;
+  finish(probe);
+}
+
+Delivery malformed(Link& link) noexcept {
+  break_link(link, Errc::protocol, "sent bytes that belong to no message");
+  return Delivery::broken;
+}
+
+/// The receive that so many bytes of `data` are for, or null with the link broken.
+Operation* find_cleared(Link& link, std::uint64_t receive_id, std::size_t size) noexcept {
+  Operation* const receive = link.worker.operations.find(receive_id);
+  if (receive && receive->at() == Stage::cleared && receive->pattern.source == &link &&
+      size <= receive->length - receive->moved)
+    return receive;
+  malformed(link);
+  return nullptr;
+}
+
+Delivery finish_if_filled(Operation& receive) noexcept {
+  if (receive.moved < receive.length) return Delivery::taken;
+  finish(receive);
+  return Delivery::matched;
+}
+
+}  // namespace
+
+void answer(Link& link, FrameKind kind, std::uint32_t send_id, Errc why) noexcept {
+  send_control(link, {FrameHeader::make(kind, static_cast<std::uint32_t>(why), send_id, 0)});
+}
+
 bool accept(Operation& receive, Pattern label, const Announcement& message, const std::byte* bytes,
             std::size_t available) noexcept {
   Link& link = *label.source;
@@ -52,25 +104,22 @@ bool accept(Operation& receive, Pattern label, const Announcement& message, cons
     return true;
   }
 
-  ++link.worker.transfers;
-  ++link.transfers;
+  start_transfer(receive, message.carries_bytes() ? Stage::assembling : Stage::pulling);
   if (message.carries_bytes()) {
-    receive.enter(Stage::assembling);
     link.assembly.receive = &receive;
     return false;
   }
-  receive.enter(Stage::pulling);
   const Pull pull{&receive, receive.data, receive.length, message.exposure, message.send_id};
-  if (message.form != Announcement::Form::exposed || !link.channel->pull(pull)) ask_for_data(receive);
+  if (message.form != Announcement::Form::exposed || receive.arrangement || !link.channel->pull(pull))
+    ask_for_data(receive);
   return false;
 }
 
-void turn_away(Link& link, const Announcement& message) noexcept {
-  if (message.carries_bytes()) earn_credit(link, message.size);
-  if (message.awaits_answer()) answer(link, FrameKind::reject, message.send_id);
+void accept_stored(Operation& receive, Unexpected& message) noexcept {
+  accept(receive, message.label, message.announcement, message.bytes(), message.filled);
+  release(message);
 }
 
-/// Returns null, with the link broken, if the peer has overspent or memory has run out.
 Unexpected* store(Pattern label, const Announcement& announcement, const std::byte* bytes,
                   std::size_t available) noexcept {
   Link& link = *label.source;
@@ -95,47 +144,21 @@ Unexpected* store(Pattern label, const Announcement& announcement, const std::by
   return message;
 }
 
-void release(Unexpected& message) noexcept {
-  Link& link = *message.label.source;
-  if (link.assembly.message == &message) link.assembly.message = nullptr;
-  if (message.announcement.carries_bytes()) link.held -= credit_cost(message.announcement.size);
-  link.worker.blocks.deallocate(&message, Unexpected::footprint(message.announcement));
-}
-
-void discard(Space& space, Unexpected& message) noexcept {
-  space.arrivals.remove(message);
-  turn_away(*message.label.source, message.announcement);
+void dispose(Unexpected& message) noexcept {
+  if (message.announcement.carries_bytes()) earn_credit(*message.label.source, message.announcement.size);
   release(message);
 }
 
-void accept_stored(Operation& receive, Unexpected& message) noexcept {
-  accept(receive, message.label, message.announcement, message.bytes(), message.filled);
-  release(message);
-}
-
-/// Finishes a probe or a claim.
-void report(Operation& probe, Pattern label, std::size_t size) noexcept {
-  probe.pattern = label;
-  probe.size = size;
-  finish(probe);
-}
-
-Delivery malformed(Link& link) noexcept {
-  break_link(link, Errc::protocol, "sent bytes that belong to no message");
-  return Delivery::broken;
-}
-
-}  // namespace
-
-Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pattern, void* data,
-                        std::size_t capacity) {
+Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pattern, void* data, std::size_t capacity,
+                        std::shared_ptr<const Arrangement> arrangement) {
   if (!worker.running()) fail(Errc::closed, "cannot receive");
   // A side that only receives must still learn of its source's death.
   if (pattern.source && pattern.source->state == Link::State::idle) request_channel(*pattern.source);
   auto* message = static_cast<Unexpected*>(space.arrivals.find(pattern));
 
   Operation& receive = worker.operations.take(worker);
-  prepare(receive, space, role, pattern, data, capacity);
+  prepare(receive, space, arrangement ? Role::scatter : role, pattern, data, capacity);
+  receive.arrangement = std::move(arrangement);
   if (!message) {
     space.posted.add(receive);
     if (const Link* from = pattern.source;
@@ -150,8 +173,10 @@ Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pat
   return receive;
 }
 
-void receive_claimed(Operation& claim, void* data, std::size_t capacity) noexcept {
-  prepare(claim, *claim.space, Role::receive, claim.pattern, data, capacity);
+void receive_claimed(Operation& claim, void* data, std::size_t capacity,
+                     std::shared_ptr<const Arrangement> arrangement) noexcept {
+  prepare(claim, *claim.space, arrangement ? Role::scatter : Role::receive, claim.pattern, data, capacity);
+  claim.arrangement = std::move(arrangement);
   if (!claim.message) return finish(claim, Errc::closed);
   accept_stored(claim, *std::exchange(claim.message, nullptr));
 }
@@ -182,30 +207,38 @@ Delivery on_message(Link& link, FrameHeader header, const Announcement& announce
                     std::size_t available, bool may_defer) noexcept {
   if (link.assembly.missing != 0) return malformed(link);
   const Pattern label{.source = &link, .tag = header.tag};
-  Space* space = link.parting == Link::Parting::no ? link.worker.find_space(header.space()) : nullptr;
+  WorkerCore& worker = link.worker;
+  Space* space = link.parting == Link::Parting::no ? worker.find_space(header.space()) : nullptr;
+  const bool active = space == worker.active;
+  if (active ? !is_well_formed(ActiveTag::of(label.tag), announcement)
+             : space == worker.puts && !expect_put(link, label.tag, announcement.size))
+    return malformed(link);
   auto* receive = space ? static_cast<Operation*>(space->posted.find(label)) : nullptr;
   // An offer has no bytes to copy twice, and what is behind it may be urgent.
-  if (!receive && may_defer && announcement.carries_bytes()) return Delivery::deferred;
+  if (!receive && may_defer && announcement.carries_bytes() && !active) return Delivery::deferred;
+  ++link.traffic.received_messages;
+  link.traffic.received_bytes += announcement.size;
   if (announcement.carries_bytes()) link.assembly.missing = announcement.size - available;
 
   for (; receive; receive = static_cast<Operation*>(space->posted.find(label))) {
     if (receive->role == Role::claim && !(receive->message = store(label, announcement, bytes, available)))
       return Delivery::broken;
     space->posted.remove(*receive);
-    if (receive->role == Role::receive)
+    if (receive->receives())
       return accept(*receive, label, announcement, bytes, available) ? Delivery::matched : Delivery::taken;
     const bool claimed = receive->role == Role::claim;
     report(*receive, label, announcement.size);
     if (claimed) return Delivery::matched;
   }
 
-  if (!space || space->retired || !link.worker.running()) {
-    turn_away(link, announcement);
+  if (!space || space->retired || !worker.running()) {
+    turn_away(link, announcement, space == worker.replies ? Errc::declined : no_error);
     return Delivery::taken;
   }
   Unexpected* message = store(label, announcement, bytes, available);
   if (!message) return Delivery::broken;
   space->arrivals.add(*message);
+  if (active) on_active(*message);
   return Delivery::taken;
 }
 
@@ -227,28 +260,25 @@ Delivery on_more(Link& link, const std::byte* bytes, std::size_t size) noexcept 
 }
 
 std::byte* place_for_data(Link& link, std::uint64_t receive_id, std::size_t size) noexcept {
-  Operation* receive = link.worker.operations.find(receive_id);
-  if (!receive || receive->at() != Stage::cleared || receive->pattern.source != &link ||
-      size > receive->length - receive->moved) {
-    malformed(link);
-    return nullptr;
-  }
-  return receive->data + receive->moved;
+  Operation* const receive = find_cleared(link, receive_id, size);
+  if (!receive) return nullptr;
+  if (!receive->arrangement) return receive->data + receive->moved;
+  if (link.bounce.size() <= size) link.bounce.resize(size + 1);
+  return link.bounce.data();
 }
 
 Delivery on_data_placed(Link& link, std::uint64_t receive_id, std::size_t size) noexcept {
   Operation& receive = *link.worker.operations.find(receive_id);
-  receive.moved += size;
-  if (receive.moved < receive.length) return Delivery::taken;
-  finish(receive);
-  return Delivery::matched;
+  receive.arrangement ? fill(receive, link.bounce.data(), size) : void(receive.moved += size);
+  if (receive.arrangement && receive.moved == receive.length) link.bounce = std::vector<std::byte>{};
+  return finish_if_filled(receive);
 }
 
 Delivery on_data(Link& link, std::uint64_t receive_id, const std::byte* bytes, std::size_t size) noexcept {
-  std::byte* const place = place_for_data(link, receive_id, size);
-  if (!place) return Delivery::broken;
-  copy_bytes(place, bytes, size);
-  return on_data_placed(link, receive_id, size);
+  Operation* const receive = find_cleared(link, receive_id, size);
+  if (!receive) return Delivery::broken;
+  fill(*receive, bytes, size);
+  return finish_if_filled(*receive);
 }
 
 void on_cancel(Link& link, std::uint32_t space_id, std::uint64_t send_id) noexcept {

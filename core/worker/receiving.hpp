@@ -35,10 +35,12 @@ namespace weft::detail {
 }
 
 /// Posts a receive, probe or claim. It may have finished on return.
-Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pattern, void* data, std::size_t capacity);
+Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pattern, void* data, std::size_t capacity,
+                        std::shared_ptr<const Arrangement> arrangement = {});
 
 /// Turns a finished claim into the receive of its message.
-void receive_claimed(Operation& claim, void* data, std::size_t capacity) noexcept;
+void receive_claimed(Operation& claim, void* data, std::size_t capacity,
+                     std::shared_ptr<const Arrangement> arrangement = {}) noexcept;
 
 /// Drops the message of a finished claim, and tells its sender if that waits. Receiving it then fails.
 void reject_claimed(Operation& claim) noexcept;
@@ -49,6 +51,23 @@ void withdraw(Operation& receive, Errc error) noexcept;
 /// Drops every unexpected message, and tells the senders that wait.
 void discard_arrivals(Space& space) noexcept;
 void discard_arrivals_from(Space& space, const Link& link) noexcept;
+
+/// Answers an offer.
+void answer(Link& link, FrameKind kind, std::uint32_t send_id, Errc why = no_error) noexcept;
+
+/// Starts a receive on the message that it has matched. Returns whether that has finished it.
+bool accept(Operation& receive, Pattern label, const Announcement& message, const std::byte* bytes,
+            std::size_t available) noexcept;
+
+/// The same, and frees the message, which is in no queue.
+void accept_stored(Operation& receive, Unexpected& message) noexcept;
+
+/// Keeps a message. Returns null, with the link broken, if the peer has overspent or memory has run out.
+[[nodiscard]] Unexpected* store(Pattern label, const Announcement& announcement, const std::byte* bytes,
+                                std::size_t available) noexcept;
+
+/// Frees a message that is in no queue and needs no answer, and earns its credit.
+void dispose(Unexpected& message) noexcept;
 
 /// What became of a frame.
 enum class Delivery : std::uint8_t {
@@ -73,5 +92,8 @@ Delivery on_data_placed(Link& link, std::uint64_t receive_id, std::size_t size) 
 /// The end of `Channel::pull`.
 void pull_finished(Operation& receive) noexcept;
 void pull_abandoned(Operation& receive) noexcept;
+
+/// The end of `Channel::access`.
+inline void access_finished(Operation& access) noexcept { finish(access); }
 
 }  // namespace weft::detail

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/base/copy.hpp"
+#include "core/worker/active_tag.hpp"
 #include "core/worker/connecting.hpp"
 #include "core/worker/parting.hpp"
 #include "core/worker/sleeping.hpp"
@@ -25,18 +26,28 @@ bool push_control(Link& link) noexcept {
   return moved;
 }
 
+/// Sends the next bytes of a message, as many as the header says.
+bool send_bytes(Channel& channel, FrameHeader header, const Operation& send) noexcept {
+  return send.arrangement ? channel.send_packed(header, *send.arrangement, send.data, send.moved)
+                          : channel.send(header, send.data + send.moved);
+}
+
+std::size_t within_reach(const Operation& send, std::size_t frame_bytes) noexcept {
+  return send.arrangement ? std::min(frame_bytes, packed_frame_bytes) : frame_bytes;
+}
+
 /// Sends pieces until `moved` reaches `until` or the channel is full.
 bool push_pieces(Link& link, Operation& send, FrameKind kind, std::size_t until) noexcept {
   Channel& channel = *link.channel;
-  const bool in_place = kind == FrameKind::data && channel.in_place_bytes != 0;
+  const bool in_place = kind == FrameKind::data && channel.in_place_bytes != 0 && !send.arrangement;
   const std::size_t piece =
-      in_place ? channel.in_place_bytes : std::clamp(send.length / 4, channel.piece_bytes, channel.frame_limit);
+      in_place ? channel.in_place_bytes
+               : within_reach(send, std::clamp(send.length / 4, channel.piece_bytes, channel.frame_limit));
   const std::size_t before = send.moved;
   while (send.moved < until) {
     const std::size_t size = std::min(piece, send.length - send.moved);
     const auto header = FrameHeader::make(kind, 0, send.remote_id, size);
-    const std::byte* const bytes = send.data + send.moved;
-    if (!(in_place ? channel.send_in_place(header, bytes) : channel.send(header, bytes))) break;
+    if (!(in_place ? channel.send_in_place(header, send.data + send.moved) : send_bytes(channel, header, send))) break;
     send.moved += size;
   }
   return send.moved != before;
@@ -44,33 +55,41 @@ bool push_pieces(Link& link, Operation& send, FrameKind kind, std::size_t until)
 
 bool start_eager(Link& link, Operation& send) noexcept {
   const std::uint64_t size = send.size;
-  const bool whole = size <= link.channel->piece_bytes;
+  const bool whole = size <= within_reach(send, link.channel->piece_bytes);
   const auto header = whole ? FrameHeader::make(FrameKind::eager, send.remote_space, send.pattern.tag, size)
                             : FrameHeader::make(FrameKind::begin, send.remote_space, send.pattern.tag, sizeof size);
-  if (!link.channel->send(header, whole ? static_cast<const void*>(send.data) : &size)) return false;
+  if (!(whole ? send_bytes(*link.channel, header, send) : link.channel->send(header, &size))) return false;
   send.moved = whole ? size : 0;
   send.enter(Stage::leaving);
   return true;
 }
 
 bool start_offer(Link& link, Operation& send, bool whole) noexcept {
-  if (!whole && !send.exposed) send.exposed = link.channel->expose(send.data, send.size, send.exposure);
+  if (!whole && !send.exposed && !send.arrangement)
+    send.exposed = link.channel->expose(send.data, send.size, send.exposure);
   struct {
     Offer offer;
-    std::byte rest[whole_offer_bytes];
+    std::byte rest[std::max(whole_offer_bytes, sizeof(Exposure) + max_header_bytes)];
   } payload;
   payload.offer = {.size = send.size, .send_id = send.id, .form = Offer::Form::bare};
   std::size_t rest_bytes = 0;
   if (whole) {
     payload.offer.form = Offer::Form::whole;
-    copy_bytes(payload.rest, send.data, rest_bytes = send.size);
+    rest_bytes = send.size;
+    send.arrangement ? send.arrangement->pack(send.data, 0, {payload.rest, rest_bytes})
+                     : copy_bytes(payload.rest, send.data, rest_bytes);
   } else if (send.exposed) {
     payload.offer.form = Offer::Form::exposed;
     std::memcpy(payload.rest, &send.exposure, rest_bytes = sizeof(Exposure));
   }
+  if (send.staged && send.staged != send.data) {
+    copy_bytes(payload.rest + rest_bytes, send.staged, send.capacity);
+    rest_bytes += send.capacity;
+  }
   const auto header =
       FrameHeader::make(FrameKind::offer, send.remote_space, send.pattern.tag, sizeof(Offer) + rest_bytes);
   if (!link.channel->send(header, &payload)) return false;
+  ++link.traffic.sent_rendezvous;
   send.enter(Stage::offered);
   return true;
 }
@@ -78,10 +97,12 @@ bool start_offer(Link& link, Operation& send, bool whole) noexcept {
 /// Sends the frame that starts a message. Returns false if it must wait for room or for an answer about credit.
 bool start(Link& link, Operation& send) noexcept {
   const bool synchronous = send.role == Role::synchronous_send;
-  bool on_credit = send.size <= (synchronous ? whole_offer_bytes : link.channel->eager_limit(send.data));
+  bool on_credit = send.size <= (synchronous ? whole_offer_bytes
+                                             : link.channel->eager_limit(send.arrangement ? nullptr : send.data));
   if (on_credit && link.credit < credit_cost(send.size)) {
     if (link.credit_state == Link::Credit::may_ask) {
       link.credit_state = Link::Credit::asked;
+      ++link.traffic.credit_stalls;
       send_control(link, {FrameHeader::make(FrameKind::need_credit, 0, 0, 0)});
     }
     if (link.credit_state == Link::Credit::asked) return false;
@@ -89,6 +110,8 @@ bool start(Link& link, Operation& send) noexcept {
   }
   if (!(on_credit && !synchronous ? start_eager(link, send) : start_offer(link, send, on_credit))) return false;
   if (on_credit) link.credit -= credit_cost(send.size);
+  ++link.traffic.sent_messages;
+  link.traffic.sent_bytes += send.size;
   return true;
 }
 
@@ -144,35 +167,48 @@ void strand(Link& link, Operation& send) noexcept {
   --link.worker.transfers;
   --link.transfers;
   send.enter(Stage::posted);
-  for (const Seat& seat : link.worker.sleepers) seat.sleeper->wake();
+  link.worker.wake_sleepers();
+}
+
+void note_handler(Link& link, const Operation& send) noexcept {
+  const auto index = static_cast<std::size_t>(ActiveTag::of(send.pattern.tag).handler);
+  if (index >= link.known_handlers.size()) link.known_handlers.resize(index + 1);
+  link.known_handlers[index] = 1;
 }
 
 }  // namespace
 
-Operation* post_send(const Route& route, Role role, const void* data, std::size_t size, std::uint64_t tag) {
-  WorkerCore& worker = *route.worker;
-  Link& link = *route.link;
-  if (!worker.running()) fail(Errc::closed, "cannot send");
-  if (link.state == Link::State::idle) request_channel(link);
+void check_can_send(const Route& route) {
+  if (!route.worker->running()) fail(Errc::closed, "cannot send");
+  if (route.link->state == Link::State::idle) request_channel(*route.link);
+  route.worker->operations.reserve(*route.worker);
+}
 
-  Operation& send = worker.operations.take(worker);
+Operation& make_send(const Route& route, Role role, const void* data, std::size_t size, std::uint64_t tag) {
+  check_can_send(route);
+  Operation& send = route.worker->operations.take_free();
   send.role = role;
   send.space = route.space;
-  send.pattern = {.source = &link, .tag = tag};
+  send.pattern = {.source = route.link, .tag = tag};
   send.data = static_cast<std::byte*>(const_cast<void*>(data));
   send.size = send.length = size;
   send.moved = 0;
   send.remote_space = FrameHeader{.word = route.eager_word}.space();
-  if (link.state >= Link::State::stopping || link.parting != Link::Parting::no) {
-    finish(send, link.error);
-    return &send;
-  }
+  return send;
+}
 
-  ++worker.transfers;
-  ++link.transfers;
-  send.enter(Stage::queued);
+void queue_send(Operation& send) noexcept {
+  Link& link = *send.pattern.source;
+  if (link.state >= Link::State::stopping || link.parting != Link::Parting::no) return finish(send, link.error);
+  start_transfer(send, Stage::queued);
   link.backlog.push_back(send);
-  push(link);
+  reconsider(link);
+}
+
+Operation* start_send(Operation& send) noexcept {
+  queue_send(send);
+  if (send.at() == Stage::finished) return &send;
+  push(*send.pattern.source);
   if (send.at() != Stage::finished) return &send;
   recycle(send);
   return nullptr;
@@ -190,8 +226,9 @@ void cancel_send(Operation& send) noexcept {
 }
 
 void send_control(Link& link, const ControlFrame& frame) noexcept {
-  if (link.state != Link::State::open) return;
-  if (link.control.empty() && link.channel->send(frame.header, &frame.payload)) return;
+  if (link.state > Link::State::open) return;
+  if (link.state == Link::State::open && link.control.empty() && link.channel->send(frame.header, &frame.payload))
+    return;
   link.control.push_back(frame);
   reconsider(link);
 }
@@ -236,14 +273,24 @@ bool on_answer(Link& link, FrameHeader header, const std::byte* payload) noexcep
     return true;
   }
   Operation* send = find_offered(link, header.tag);
-  if (!send) return false;
+  const auto refusal = refusal_in(header);
+  if (!send || !refusal) return false;
+  if (kind != FrameKind::reject && send->remote_space == MatchIds::active) note_handler(link, *send);
   if (kind == FrameKind::clear) return on_clear(link, *send, header, payload);
   if (kind == FrameKind::reject && send->space->patient && !send->cancelling && !is_detached(*send)) {
     strand(link, *send);
   } else {
-    finish(*send, kind == FrameKind::done ? no_error : send->cancelling ? Errc::cancelled : Errc::peer_closed);
+    const Errc why = send->cancelling ? Errc::cancelled : *refusal != no_error ? *refusal : Errc::peer_closed;
+    finish(*send, kind == FrameKind::done ? no_error : why);
   }
   return true;
+}
+
+std::optional<Errc> refusal_in(FrameHeader header) noexcept {
+  for (const Errc error : {no_error, Errc::no_handler, Errc::declined, Errc::bad_key, Errc::peer_closed}) {
+    if (header.space() == static_cast<std::uint32_t>(error)) return error;
+  }
+  return std::nullopt;
 }
 
 Operation* find_offered(Link& link, std::uint64_t send_id) noexcept {

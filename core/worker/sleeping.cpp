@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 
+#include "core/worker/event_loop.hpp"
+#include "core/worker/timers.hpp"
+
 namespace weft::detail {
 namespace {
 
@@ -59,6 +62,7 @@ bool arm(WorkerCore& worker) noexcept {
   if (worker.phase.load(std::memory_order_relaxed) == Phase::closed) return false;
   // Chores come first: they may send, and a port must know of a refused frame when it is armed.
   if (!worker.do_chores() && std::ranges::all_of(worker.open_ports, &Port::arm)) {
+    if (worker.timers) worker.timers->set_alarm(*worker.commons.clock);
     worker.armed.store(true);
     return true;
   }
@@ -81,6 +85,7 @@ void enter_locked(WorkerCore& worker) noexcept {
 }
 
 void leave_locked(WorkerCore& worker, Leaving how) noexcept {
+  if (worker.loop) worker.loop->alert();
   const bool carefree = worker.sleepers.empty() || worker.phase.load(std::memory_order_relaxed) == Phase::closed ||
                         calls_are_dense(worker, how);
   carefree || how == Leaving::to_poll ? disarm(worker) : keep_watched(worker);
@@ -92,15 +97,36 @@ void presume_dense(WorkerCore& worker) noexcept {
   worker.last_call = worker.commons.clock->now();
 }
 
+bool attend_loop(WorkerCore& worker) noexcept {
+  worker.loop->attend();
+  if (!worker.poller) worker.wakeup.event.clear();
+  disarm(worker);
+  return worker.poll();
+}
+
+bool rest_loop(WorkerCore& worker) noexcept {
+  enter_locked(worker);
+  worker.unwatched.store(true, std::memory_order_relaxed);
+  const bool closed = worker.phase.load(std::memory_order_relaxed) == Phase::closed;
+  const bool idle = worker.user_work.load(std::memory_order_relaxed) == 0 && (closed || arm(worker));
+  idle ? worker.loop->rest() : worker.loop->summon();
+  idle ? worker.gate.unlock(false) : leave_locked(worker, Leaving::for_good);
+  return idle;
+}
+
 Visit visit(WorkerCore& worker) noexcept {
   if (!worker.gate.try_visit()) return Visit::occupied;
   if (!worker.poller) worker.wakeup.event.clear();
   for (Port* port : worker.open_ports) port->disarm();
   bool idle = false;
-  for (int polls = 0; polls < polls_per_visit && !idle && !worker.gate.wanted(); ++polls) idle = !worker.poll();
+  int polls = 0;
+  for (; polls < polls_per_visit && !idle && !worker.gate.wanted(); ++polls) idle = !worker.poll();
   const bool armed = idle && arm(worker);
   if (!armed) disarm(worker);
   if (armed && !worker.poller) worker.commons.caretaker->watch(worker);
+  if (armed) worker.unwatched.store(false, std::memory_order_relaxed);
+  if (worker.loop && (!armed || polls > 1)) worker.loop->alert();
+  if (worker.commons.asking.load() != 0) worker.wake_sleepers();
   worker.gate.unlock(false);
   return armed ? Visit::armed : Visit::busy;
 }

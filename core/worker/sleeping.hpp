@@ -68,6 +68,12 @@ class Hold {
   Leaving how_;
 };
 
+/// The poll with which `progress` starts on a worker that has an event loop. Needs the worker held.
+bool attend_loop(WorkerCore& worker) noexcept;
+
+/// How it ends, with nothing held. Returns false, with the descriptor readable, if there is more to do.
+bool rest_loop(WorkerCore& worker) noexcept;
+
 enum class Visit : std::uint8_t {
   armed,     ///< It is idle, and watched.
   busy,      ///< It has more work than one visit does.

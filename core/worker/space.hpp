@@ -24,6 +24,8 @@ struct Announcement {
 
   std::size_t size = 0;
   Form form = Form::eager;
+  bool answered = false;       ///< Only an active message outlives its answer.
+  std::uint16_t preamble = 0;  ///< How many bytes came along, if it does not carry its own.
   std::uint32_t send_id = 0;
   Exposure exposure{};
 
@@ -32,14 +34,14 @@ struct Announcement {
   [[nodiscard]] bool awaits_answer() const noexcept { return form != Form::eager; }
 };
 
-/// A message that no receive has matched. Its bytes, if it carries them, follow it in memory.
-struct Unexpected : Arrived {
+/// A message that no receive has matched. Its bytes if it carries them, or else its preamble, follow it in memory.
+struct alignas(16) Unexpected : Arrived {
   Announcement announcement;
   std::size_t filled = 0;
 
   [[nodiscard]] std::byte* bytes() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
   [[nodiscard]] static std::size_t footprint(const Announcement& of) noexcept {
-    return sizeof(Unexpected) + (of.carries_bytes() ? of.size : 0);
+    return sizeof(Unexpected) + (of.carries_bytes() ? of.size : of.preamble);
   }
 };
 
@@ -62,15 +64,6 @@ struct Space {
     const auto member = std::ranges::lower_bound(*ranks, peer, {}, &std::pair<PeerKey, int>::first);
     return member != ranks->end() && member->first == peer ? member->second : any_source;
   }
-};
-
-/// What an Endpoint points at: a link, and the name of the group at its far end. It is constant.
-struct Route {
-  WorkerCore* worker;
-  Link* link;
-  std::uint64_t eager_word;  ///< The header of an eager frame, but for its size.
-  Space* space;
-  int rank;
 };
 
 }  // namespace weft::detail

@@ -6,6 +6,8 @@
 #include "core/base/wire.hpp"
 #include "core/worker/closing.hpp"
 #include "core/worker/parting.hpp"
+#include "core/worker/regions.hpp"
+#include "core/worker/replies.hpp"
 #include "core/worker/sending.hpp"
 
 namespace weft::detail {
@@ -36,7 +38,8 @@ std::optional<Announcement> read_offer(std::string_view& payload) noexcept {
     message.form = Announcement::Form::exposed;
     message.exposure = *exposure;
   }
-  return payload.empty() ? std::optional{message} : std::nullopt;
+  message.preamble = static_cast<std::uint16_t>(payload.size());
+  return payload.size() <= max_header_bytes ? std::optional{message} : std::nullopt;
 }
 
 std::optional<Delivery> dispatch(Link& link, FrameHeader header, const std::byte* payload, bool may_defer) noexcept {
@@ -65,6 +68,8 @@ std::optional<Delivery> dispatch(Link& link, FrameHeader header, const std::byte
     case FrameKind::fin: on_fin(link); return Delivery::taken;
     case FrameKind::part: on_part(link); return Delivery::taken;
     case FrameKind::parted: return on_parted(link) ? std::optional{Delivery::taken} : std::nullopt;
+    case FrameKind::remote: return on_remote(link, header, payload) ? std::optional{Delivery::taken} : std::nullopt;
+    case FrameKind::outcome: return on_outcome(link, header, payload) ? std::optional{Delivery::taken} : std::nullopt;
     default: return std::nullopt;
   }
 }

@@ -6,10 +6,11 @@
 #include "core/base/copy.hpp"
 #include "core/worker/connecting.hpp"
 #include "core/worker/credit.hpp"
+#include "core/worker/inbox.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/worker_core.hpp"
 
-// What a transport may call, with the worker held: the functions here, the last four of
+// What a transport may call, with the worker held: the functions here, the last five of
 // receiving.hpp, and `reply`, `opened` and `break_link` of connecting.hpp. None of them destroys a channel, and all but
 // the last three may send on it.
 
@@ -41,6 +42,8 @@ class EagerRun {
       if (!receive->takes_whole(size_)) [[unlikely]]
         return false;
       unlink<void>(*receive);
+    } else if (posted_ == &link_.worker.active->posted) {
+      return store_active(link_, tag, payload, size_);
     } else if (receive = take_indexed(*posted_, label, size_); !receive) {
       return false;
     }
@@ -51,7 +54,11 @@ class EagerRun {
     return true;
   }
 
-  [[gnu::always_inline]] void end(unsigned delivered) noexcept { earn_credit(link_, size_, delivered); }
+  [[gnu::always_inline]] void end(unsigned delivered) noexcept {
+    link_.traffic.received_messages += delivered;
+    link_.traffic.received_bytes += size_ * delivered;
+    earn_credit(link_, size_, delivered);
+  }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 

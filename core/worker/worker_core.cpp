@@ -7,9 +7,12 @@
 #include "core/worker/closing.hpp"
 #include "core/worker/connecting.hpp"
 #include "core/worker/credit.hpp"
+#include "core/worker/event_loop.hpp"
 #include "core/worker/parting.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
+#include "core/worker/sleeping.hpp"
+#include "core/worker/timers.hpp"
 
 namespace weft::detail {
 namespace {
@@ -25,6 +28,11 @@ Recycler recycler;
 WorkerCore::WorkerCore(Commons& shared, int number)
     : gate{shared.membarrier.process}, commons{shared}, index{number}, ports(shared.transports.size() + 1) {
   space_cache.fill(&no_space);
+  active = find_space(MatchIds::active);
+  replies = find_space(MatchIds::replies);
+  puts = find_space(MatchIds::puts);
+  streams = find_space(MatchIds::streams);
+  replies->retired = true;  // So that the reply to a call that was given up is dropped.
   wakeup.set.watch(wakeup.event.fd().get(), EPOLLIN);
 }
 
@@ -36,6 +44,7 @@ Link& WorkerCore::link(PeerKey peer, int remote_worker) {
   const auto [place, added] = links.try_emplace({peer, remote_worker}, *this, peer, remote_worker);
   Link& found = place->second;
   if (added) {
+    found.home = own_route(found, *find_space(MatchIds::world));
     open_account(found);
     found.owes_fin = !running();
     if (is_guest(peer)) greet_guest(found);
@@ -61,8 +70,17 @@ bool WorkerCore::do_chores() noexcept {
     });
   }
   if (!busy_links.empty()) moved |= push_busy_links();
+  if (has_chores) {
+    if (timers) timers->expire(*commons.clock);
+    moved |= Composite::advance_all(*this);
+    has_chores = timers && !timers->empty();
+  }
   if (!running()) moved |= try_end_phase(*this);
   return moved;
+}
+
+void WorkerCore::wake_sleepers() noexcept {
+  for (const Seat& seat : sleepers) seat.sleeper->wake();
 }
 
 bool WorkerCore::push_busy_links() noexcept {
@@ -82,6 +100,12 @@ bool WorkerCore::push_busy_links() noexcept {
   return moved;
 }
 
+void cancel(Operation& operation) noexcept {
+  if (operation.at() == Stage::posted) return withdraw(operation, Errc::cancelled);
+  if (operation.at() == Stage::running) return operation.composite->cancel();
+  if (operation.sends()) cancel_send(operation);
+}
+
 void finish(Operation& operation, Errc error) noexcept {
   if (operation.at() >= Stage::queued) {
     --operation.worker->transfers;
@@ -90,8 +114,10 @@ void finish(Operation& operation, Errc error) noexcept {
   if (std::exchange(operation.exposed, false) && operation.pattern.source->channel)
     operation.pattern.source->channel->conceal(operation.exposure);
   operation.cancelling = false;
-  if (error == no_error && operation.role == Role::receive && operation.size > operation.capacity)
-    error = Errc::truncated;
+  operation.arrangement.reset();
+  if (operation.staged)
+    operation.worker->blocks.deallocate(std::exchange(operation.staged, nullptr), operation.capacity + 1);
+  if (error == no_error && operation.receives() && operation.size > operation.capacity) error = Errc::truncated;
   operation.error = error;
   complete(operation);
 }

@@ -111,13 +111,6 @@ void run_connected(const std::function<void(Side&)>& body, std::vector<std::stri
       std::move(environment));
 }
 
-std::uint64_t counter(const Worker& worker, std::string_view name) {
-  const auto all = worker.counters();
-  const auto found = std::ranges::find(all, name, &Counter::name);
-  if (found == all.end()) throw std::invalid_argument{"there is no counter " + std::string{name}};
-  return found->value;
-}
-
 std::vector<int> descriptors() {
   std::vector<int> all;
   for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"})

@@ -50,8 +50,6 @@ void run_over_tcp(const std::function<void(Rank&)>& body, std::vector<std::strin
 /// The same, once they are connected.
 void run_connected(const std::function<void(Side&)>& body, std::vector<std::string> environment = {});
 
-std::uint64_t counter(const Worker& worker, std::string_view name);
-
 /// This process's open descriptors, and those that are IP sockets.
 std::vector<int> descriptors();
 std::vector<int> ip_sockets();

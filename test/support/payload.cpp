@@ -94,6 +94,12 @@ testing::AssertionResult throws(std::error_code code, std::string_view words, co
   return testing::AssertionFailure() << "it threw nothing";
 }
 
+std::uint64_t counter(const std::vector<Counter>& counters, std::string_view name) {
+  const auto found = std::ranges::find(counters, name, &Counter::name);
+  if (found == counters.end()) throw std::invalid_argument{"there is no counter " + std::string{name}};
+  return found->value;
+}
+
 std::size_t resident_bytes() {
   std::size_t mapped = 0;
   std::size_t resident = 0;

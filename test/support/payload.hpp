@@ -50,6 +50,10 @@ inline std::error_code outcome(Request&& request) { return outcome(request); }
 /// Whether `call` throws a `std::system_error` with that code, and with `words` in its text.
 testing::AssertionResult throws(std::error_code code, std::string_view words, const std::function<void()>& call);
 
+/// Throws if there is none of that name.
+std::uint64_t counter(const std::vector<Counter>& counters, std::string_view name);
+inline std::uint64_t counter(const Worker& worker, std::string_view name) { return counter(worker.counters(), name); }
+
 /// What this process has in memory, shared pages included.
 std::size_t resident_bytes();
 

@@ -1,5 +1,6 @@
 add_executable(conformance_test
-  conformance.cpp departure_test.cpp flow_test.cpp matching_test.cpp progress_test.cpp transfer_test.cpp)
+  conformance.cpp departure_test.cpp flow_test.cpp matching_test.cpp progress_test.cpp transfer_test.cpp
+  active_test.cpp buffers_test.cpp remote_test.cpp)
 target_link_libraries(conformance_test PRIVATE weft_test_ranks weft)
 # The time goes into the library, and optimising these would only slow the build.
 target_compile_options(conformance_test PRIVATE -O0)

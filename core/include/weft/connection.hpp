@@ -68,6 +68,9 @@ class WEFT_API Listener {
     return accept_for({}, options);
   }
 
+  /// `accept` as a future of the listener's worker, for callbacks, coroutines and event loops.
+  Future<Connection> next_client(AcceptOptions options = {}) const;
+
   /// The ids of accepted connections whose clients have disconnected or died, each once, and only when the worker that
   /// it was accepted for has no message of that client left. A server then drops them.
   [[nodiscard]] std::vector<int> departed() const;

@@ -5,7 +5,7 @@
 
 namespace weft {
 
-/// A running total. Its name starts with that of its transport, as in "tcp.direct_bytes", and lasts for ever.
+/// A running total. Its name lasts for ever. That of a transport's starts with the transport's: "tcp.direct_bytes".
 struct Counter {
   std::string_view name;
   std::uint64_t value = 0;

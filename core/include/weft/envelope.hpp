@@ -20,6 +20,9 @@ inline constexpr Tag any_tag{~std::uint64_t{0}};
 /// Matches every sender, in a receive or a probe.
 inline constexpr int any_source = -1;
 
+/// The number under which a worker keeps a handler of active messages.
+enum class Handler : std::uint16_t {};
+
 /// Who sent a message, and what it is. A finished send reports a default Envelope.
 struct Envelope {
   int source = any_source;  ///< The sender's rank in the group that received the message.

@@ -17,6 +17,11 @@ enum class Errc : unsigned char {
   invalid_argument,  ///< A rank, worker index, size or pointer is out of range.
   bad_setting,       ///< A setting has an unknown name or a bad value.
   launcher,          ///< The launcher refused a request, or cannot be used.
+  no_handler,        ///< The peer has no handler of that number.
+  declined,          ///< The peer's handler took no payload or gave no reply, or nobody waits for a reply any more.
+  bad_key,           ///< The peer has no region with that key: it is stale, forged or another worker's.
+  out_of_bounds,     ///< An access reaches past the end of its remote span or region.
+  misaligned,        ///< The word of an atomic does not lie at a multiple of its size.
 };
 
 WEFT_API const std::error_category& error_category() noexcept;

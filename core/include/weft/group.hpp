@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <weft/buffer.hpp>
@@ -32,6 +33,11 @@ struct ReceiveOptions {
   Source from;
 };
 
+struct ContainerOptions {
+  Source from{};
+  std::size_t most_bytes = std::numeric_limits<std::size_t>::max();  ///< A longer message is `Errc::truncated`.
+};
+
 /// Ranked processes that share a space of messages: what is sent in a group matches only in that group. A Group is a
 /// shared handle; the group ends with its last copy, and requests that are pending then still finish.
 /// A rank out of range throws `std::system_error`.
@@ -58,6 +64,27 @@ class WEFT_API Group {
     return Request{post_receive(state_.get(), resolve(options.from), buffer.data, buffer.size, tag)};
   }
 
+  template <std::same_as<Scattered> Memory>
+  Request receive(const Memory& memory, Tag tag, const ReceiveOptions& options = {}) const {
+    return receive_scattered(memory, tag, resolve(options.from));
+  }
+
+  /// Takes the container, receives into it at the size that it has, and gives it back.
+  template <Container C>
+  Future<Received<C>> receive(C&& buffer, Tag tag, const ReceiveOptions& options = {}) const {
+    auto slot = std::make_unique<detail::DataSlot<Received<C>, C>>(std::forward<C>(buffer));
+    Request request = receive(Buffer{slot->data}, tag, options);
+    return {std::move(request), std::move(slot)};
+  }
+
+  /// Receives a message of unknown length: `auto [text, envelope] = group.receive<std::string>(tag).wait()`.
+  template <ResizableContainer C>
+  Future<Received<C>> receive(Tag tag, const ContainerOptions& options = {}) const {
+    auto slot = std::make_unique<detail::SizedSlot<Received<C>, C>>(options.most_bytes);
+    Request request = receive_sized(*slot, tag, resolve(options.from));
+    return {std::move(request), std::move(slot)};
+  }
+
   /// Waits for a message that a receive would match, and leaves it in place. Throws if the named source is gone.
   Envelope probe(Tag tag, const ReceiveOptions& options = {}) const;
   [[nodiscard]] std::optional<Envelope> try_probe(Tag tag, const ReceiveOptions& options = {}) const;
@@ -66,8 +93,8 @@ class WEFT_API Group {
   Message claim(Tag tag, const ReceiveOptions& options = {}) const;
   [[nodiscard]] std::optional<Message> try_claim(Tag tag, const ReceiveOptions& options = {}) const;
 
-  /// Moves what can move on this group's worker, without waiting. Returns whether anything did.
-  bool progress() const noexcept;
+  /// Moves what can move on this group's worker and runs its callbacks, without waiting. False means that it is idle.
+  bool progress() const;
 
   /// The index of the worker that carries this group's messages.
   [[nodiscard]] int worker_index() const noexcept;
@@ -94,6 +121,8 @@ class WEFT_API Group {
   detail::Route* find_route(int rank) const;
   static Request::Handle post_receive(detail::GroupState* group, detail::Route* from, void* data, std::size_t size,
                                       Tag tag);
+  Request receive_scattered(const Scattered& memory, Tag tag, detail::Route* from) const;
+  Request receive_sized(detail::Sizer& sizer, Tag tag, detail::Route* from) const;
 
   std::shared_ptr<detail::GroupState> state_;
   detail::Route** routes_;  // One for each rank, null until first use. They are here so that `peer` makes no call.

@@ -1,36 +1,35 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
-#include <memory>
+#include <concepts>
 #include <optional>
 #include <span>
-#include <string>
-#include <system_error>
 #include <utility>
 #include <weft/buffer.hpp>
+#include <weft/callback.hpp>
 #include <weft/envelope.hpp>
 #include <weft/export.hpp>
+#include <weft/result.hpp>
+#include <weft/scattered.hpp>
 
 namespace weft {
 
-/// Why a request failed.
-struct Failure {
-  std::error_code code;
-  std::string message;               ///< Names the peer, or the sizes of a truncated receive.
-  Envelope envelope;                 ///< Of the message, if one had matched.
-  std::size_t received = 0;          ///< How many bytes of it are in the buffer.
-  std::shared_ptr<void> attachment;  ///< What `Group::attach` stored in the request's group.
-};
+namespace detail {
+[[noreturn]] WEFT_API void reject_empty_request();
+WEFT_API void wait_until_done(RequestHandle request);
+}  // namespace detail
 
-/// A send or receive in flight. Its buffer is Weft's until it is done. Dropping a pending request cancels it, and waits
-/// until the buffer is safe. It may move between threads and outlive the one that posted it.
+/// An operation in flight. Its buffer is Weft's until it is done. Dropping a pending request cancels it, and waits
+/// until the buffer is safe. It may move between threads and outlive the one that posted it. Every wait and test runs
+/// the callbacks of the request's worker, and passes on what they throw; the request is then still pending.
 class [[nodiscard]] WEFT_API Request {
  public:
-  /// A request as one word, for C interfaces: `empty_handle`, `done_handle`, or an address that is a multiple of 64.
-  enum class Handle : std::uintptr_t {};
+  /// A request as one word, for C interfaces: `empty_handle`, the address of an operation, which is a multiple of 64,
+  /// or an odd number for one that succeeded inside the posting call.
+  using Handle = detail::RequestHandle;
   static constexpr Handle empty_handle{0};
-  static constexpr Handle done_handle{1};  ///< A send that completed inside the posting call.
+  static constexpr Handle done_handle{1};  ///< It belongs to no worker, and so takes no callback.
+  static constexpr bool is_operation(Handle handle) noexcept { return detail::is_operation(handle); }
 
   Request() noexcept = default;
   explicit Request(Handle handle) noexcept : handle_{handle} {}
@@ -40,7 +39,7 @@ class [[nodiscard]] WEFT_API Request {
     return *this;
   }
   ~Request() {
-    if (handle_ > done_handle) drop(handle_);
+    if (is_operation(handle_)) drop(handle_);
   }
 
   /// False for a default, moved-from or consumed request. Every call treats such a one as done.
@@ -54,12 +53,31 @@ class [[nodiscard]] WEFT_API Request {
   }
 
   /// As `wait`, but a timeout returns nothing and leaves the operation running.
-  std::optional<Envelope> wait_for(std::chrono::nanoseconds timeout);
+  std::optional<Envelope> wait_for(std::chrono::nanoseconds timeout) {
+    return done_within(timeout) ? std::optional{wait()} : std::nullopt;
+  }
+
+  /// As `wait`, but returns a failure.
+  Result<Envelope> result() {
+    Envelope envelope;
+    if (finish(&envelope)) [[likely]]
+      return envelope;
+    return *Request{release()}.failure();
+  }
+
+  /// Hands the request to its worker, which calls `function` once, in a later wait, test or `progress`.
+  template <std::invocable<Result<Envelope>> Function>
+  void then(Function function) && {
+    detail::then(std::move(*this), std::move(function));
+  }
+
+  /// Waits for at most so long, and says whether it is done. It consumes nothing.
+  [[nodiscard]] bool done_within(std::chrono::nanoseconds timeout) const;
 
   /// Waits. On success it stores the envelope if asked to, consumes the request and returns true. A failed request is
   /// kept, for `failure`.
-  [[nodiscard]] bool finish(Envelope* envelope = nullptr) noexcept {
-    if (handle_ > done_handle) {
+  [[nodiscard]] bool finish(Envelope* envelope = nullptr) {
+    if (is_operation(handle_)) {
       if (!complete(handle_, envelope)) return false;
     } else if (envelope) {
       *envelope = {};
@@ -69,7 +87,7 @@ class [[nodiscard]] WEFT_API Request {
   }
 
   /// Makes progress once, and says whether a wait would return at once. It consumes nothing.
-  [[nodiscard]] bool test() const noexcept;
+  [[nodiscard]] bool test() const;
 
   /// As `test`, but makes no progress.
   [[nodiscard]] bool done() const noexcept;
@@ -93,7 +111,7 @@ class [[nodiscard]] WEFT_API Request {
  private:
   friend void wait_all(std::span<Request> requests, std::span<Envelope> envelopes);
 
-  static bool complete(Handle handle, Envelope* envelope) noexcept;
+  static bool complete(Handle handle, Envelope* envelope);
   static void drop(Handle handle) noexcept;
   [[noreturn]] void raise();
 
@@ -107,17 +125,25 @@ class [[nodiscard]] WEFT_API Request {
 WEFT_API void wait_all(std::span<Request> requests, std::span<Envelope> envelopes = {});
 
 /// As `wait_all`, but keeps the requests that failed and returns how many did. `envelopes` may be null.
-[[nodiscard]] WEFT_API std::size_t finish_all(std::span<Request> requests, Envelope* envelopes = nullptr) noexcept;
+[[nodiscard]] WEFT_API std::size_t finish_all(std::span<Request> requests, Envelope* envelopes = nullptr);
 
 /// Makes progress once, and says whether all are done. It consumes nothing.
-[[nodiscard]] WEFT_API bool test_all(std::span<const Request> requests) noexcept;
+[[nodiscard]] WEFT_API bool test_all(std::span<const Request> requests);
 
 /// Waits until a request that is not empty is done, and returns its index without consuming it. Returns nothing if all
 /// are empty.
-[[nodiscard]] WEFT_API std::optional<std::size_t> wait_any(std::span<const Request> requests) noexcept;
+[[nodiscard]] WEFT_API std::optional<std::size_t> wait_any(std::span<const Request> requests);
+
+/// As `wait_any`, but a timeout also returns nothing.
+[[nodiscard]] WEFT_API std::optional<std::size_t> wait_any_for(std::span<const Request> requests,
+                                                               std::chrono::nanoseconds timeout);
+
+/// As `wait_all`, but a timeout returns false and consumes nothing.
+[[nodiscard]] WEFT_API bool wait_all_for(std::span<Request> requests, std::chrono::nanoseconds timeout,
+                                         std::span<Envelope> envelopes = {});
 
 /// As `wait_any`, but makes progress once and does not wait.
-[[nodiscard]] WEFT_API std::optional<std::size_t> test_any(std::span<const Request> requests) noexcept;
+[[nodiscard]] WEFT_API std::optional<std::size_t> test_any(std::span<const Request> requests);
 
 /// A message that `Group::claim` took out of matching, so that no other receive can get it. Dropping it discards it.
 class [[nodiscard]] WEFT_API Message {
@@ -127,9 +153,15 @@ class [[nodiscard]] WEFT_API Message {
 
   [[nodiscard]] Envelope envelope() const noexcept { return claim_.envelope(); }
   Request receive(Buffer buffer) &&;
+  template <std::same_as<Scattered> Memory>
+  Request receive(const Memory& memory) && {
+    return receive_scattered(memory);
+  }
   [[nodiscard]] Request::Handle release() noexcept { return claim_.release(); }
 
  private:
+  Request receive_scattered(const Scattered& memory);
+
   Request claim_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/active.hpp>
+#include <weft/await.hpp>
 #include <weft/buffer.hpp>
 #include <weft/collectives.hpp>
 #include <weft/connection.hpp>
@@ -7,10 +9,16 @@
 #include <weft/endpoint.hpp>
 #include <weft/envelope.hpp>
 #include <weft/error.hpp>
+#include <weft/future.hpp>
 #include <weft/group.hpp>
 #include <weft/grouping.hpp>
 #include <weft/memory.hpp>
 #include <weft/reduction.hpp>
+#include <weft/remote.hpp>
 #include <weft/request.hpp>
+#include <weft/result.hpp>
+#include <weft/scattered.hpp>
 #include <weft/settings.hpp>
+#include <weft/stream.hpp>
+#include <weft/task.hpp>
 #include <weft/worker.hpp>

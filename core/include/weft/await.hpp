@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <ranges>
+#include <stop_token>
+#include <tuple>
+#include <utility>
+#include <vector>
+#include <weft/task.hpp>
+
+// Ways to combine what can be awaited.
+
+namespace weft {
+
+namespace detail {
+
+template <class Pending>
+using AwaitedValue = decltype(TaskAccess::take(std::declval<Pending&>()));
+
+template <class Pending>
+Task<void> until_ready(Pending& pending) {
+  co_await TaskAccess::readiness(pending);
+}
+
+template <class Pending>
+struct ResultAwaiter : Readiness<Pending> {
+  using Readiness<Pending>::Readiness;
+  auto await_resume() { return this->pending_.result(); }
+};
+
+/// Cancels a request or a future if a stop is requested while this lives.
+template <class Pending>
+auto cancel_upon(const std::stop_token& token, const Pending& pending) {
+  return std::stop_callback{token, [&pending] { pending.cancel(); }};
+}
+
+}  // namespace detail
+
+/// A request or a future.
+template <class T>
+concept Pending = requires(T& pending) { pending.result(), pending.handle(); };
+
+/// A request, a future or a task.
+template <class T>
+concept Awaitable = Pending<T> || detail::is_task<T>;
+
+/// Awaits with no exception: `weft::Result<Envelope> got = co_await weft::result_of(worker.receive(buffer, tag))`.
+template <Pending P>
+auto result_of(P&& pending) noexcept {
+  return detail::ResultAwaiter<std::remove_reference_t<P>>{pending};
+}
+
+/// Runs them side by side, and gives a tuple of their values. Once all have ended, it throws for the first that failed.
+template <Awaitable... Each>
+Task<std::tuple<detail::AwaitedValue<Each>...>> when_all(Each... each) {
+  (detail::TaskAccess::start(each), ...);
+  std::array<Task<void>, sizeof...(Each)> endings{detail::until_ready(each)...};
+  for (Task<void>& ending : endings) co_await ending;
+  co_return std::tuple<detail::AwaitedValue<Each>...>{detail::TaskAccess::take(each)...};
+}
+
+/// The same for a range that the caller keeps, whose elements it consumes.
+template <std::ranges::forward_range Range>
+  requires Awaitable<std::ranges::range_value_t<Range>>
+Task<std::vector<detail::AwaitedValue<std::ranges::range_value_t<Range>>>> when_all(Range& range) {
+  for (auto& element : range) detail::TaskAccess::start(element);
+  for (auto& element : range) co_await detail::TaskAccess::readiness(element);
+  std::vector<detail::AwaitedValue<std::ranges::range_value_t<Range>>> values;
+  for (auto& element : range) values.push_back(detail::TaskAccess::take(element));
+  co_return values;
+}
+
+/// Awaits it, and cancels it if a stop is requested meanwhile, from any thread.
+template <Pending P>
+Task<decltype(std::declval<P&>().wait())> stoppable(P pending, std::stop_token token) {
+  {
+    const auto canceller = detail::cancel_upon(token, pending);
+    co_await detail::TaskAccess::readiness(pending);
+  }
+  co_return pending.wait();
+}
+
+/// The same for a thread that blocks.
+template <Pending P>
+auto wait(P&& pending, const std::stop_token& token) {
+  {
+    const auto canceller = detail::cancel_upon(token, pending);
+    detail::wait_until_done(pending.handle());
+  }
+  return pending.wait();
+}
+
+}  // namespace weft
