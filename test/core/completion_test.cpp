@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 #include <weft/weft.hpp>
@@ -264,7 +265,7 @@ TEST(Endings, AnyOrderWithWorkPendingIsSafeAndFreesAll) {
     ASSERT_TRUE(kept->message);
     for (const int step : order) step == 0 ? context.reset() : step == 1 ? worker.reset() : kept.reset();
     EXPECT_EQ(witness.use_count(), 2);
-  } while (std::ranges::next_permutation(order).found);
+  } while (std::next_permutation(order.begin(), order.end()));
 }
 
 TEST(EventLoop, WakesForEveryKindOfWorkAndThenRests) {
@@ -291,6 +292,7 @@ TEST(EventLoop, WakesForEveryKindOfWorkAndThenRests) {
     t.a.after(100us).then([&](auto) { ++calls; });
     loop_until([&] { return calls == 2 * round; });
   }
+  settle(t.a);
   EXPECT_FALSE(readable(fd, 20));
 }
 

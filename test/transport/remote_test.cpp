@@ -52,8 +52,9 @@ TEST_P(Remote, PutAndGetWorkAtEverySizeWhileTheOwnerMakesNoCall) {
       }
       p.rank.meet();
     }
-    if (p.first && p.peer.transport() == "shm")
+    if (p.first && p.peer.transport() == "shm") {
       EXPECT_EQ(counter(p.peer.counters(), "served_accesses") == 0, GetParam() == Memory::shared);
+    }
   });
 }
 
@@ -70,7 +71,9 @@ TEST_P(Remote, AFlushCoversABurstOfPuts) {
     p.rank.meet();
     // A message would tell as much. Taking the worker is for ThreadSanitizer, which cannot see the meeting.
     static_cast<void>(p.worker.counters());
-    if (!p.first) EXPECT_EQ(std::memcmp(shared.memory.data(), values.data(), count * 8), 0);
+    if (!p.first) {
+      EXPECT_EQ(std::memcmp(shared.memory.data(), values.data(), count * 8), 0);
+    }
   });
 }
 
@@ -123,7 +126,9 @@ TEST_P(Remote, ABadAccessFailsAtTheCallerAndHarmsNothing) {
       p.peer.flush().wait();
     }
     p.sync();
-    if (!p.first) EXPECT_EQ(std::count(shared.memory.data(), shared.memory.data() + 64, std::byte{0}), 64);
+    if (!p.first) {
+      EXPECT_EQ(std::count(shared.memory.data(), shared.memory.data() + 64, std::byte{0}), 64);
+    }
   });
 }
 
