@@ -6,8 +6,8 @@
 #include <string>
 #include <weft/weft.hpp>
 
+#include "test/support/joined.hpp"
 #include "test/support/payload.hpp"
-#include "test/support/ranks.hpp"
 
 // For tests that run in the guest, where even ranks have rxe0 (on the link v0) and odd ranks rxe1 (on v1).
 
@@ -15,9 +15,8 @@ namespace weft::test {
 
 inline constexpr Tag tag{1};
 
-/// A rank that has joined its job.
-struct End {
-  explicit End(Rank& self) : rank{self} {}
+struct End : Joined {
+  using Joined::Joined;
 
   /// Trades a message with the peer.
   void sync() const;
@@ -29,12 +28,6 @@ struct End {
 
   [[nodiscard]] std::uint64_t counter(std::string_view name) const;
 
-  Rank& rank;
-  Context context;
-  Worker worker{context};
-  const bool first = rank.index == 0;
-  const int other = first ? 1 : 0;
-  const Endpoint peer = worker.peer(other);
   std::uint64_t transfers = 0;
 };
 

@@ -8,8 +8,8 @@
 #include <weft/weft.hpp>
 
 #include "net/address.hpp"
+#include "test/support/joined.hpp"
 #include "test/support/payload.hpp"
-#include "test/support/ranks.hpp"
 
 // Jobs over TCP, and ways to look at and to disturb their own sockets.
 
@@ -31,18 +31,11 @@ struct Interference {
 inline Interference interference;
 
 /// One rank of two.
-struct Side {
-  explicit Side(Rank& self) : rank{self} {}
+struct Side : Joined {
+  using Joined::Joined;
 
   /// Trades a message with the other rank's worker of the same index, and expects TCP to have carried it.
   void greet(const Worker& through) const;
-
-  Rank& rank;
-  Context context;
-  Worker worker{context};
-  const bool first = rank.index == 0;
-  const int other = 1 - rank.index;
-  const Endpoint peer = worker.peer(other);
 };
 
 /// Runs two ranks that may use only TCP.

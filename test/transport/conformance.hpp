@@ -7,8 +7,8 @@
 #include <functional>
 #include <weft/weft.hpp>
 
+#include "test/support/joined.hpp"
 #include "test/support/payload.hpp"
-#include "test/support/ranks.hpp"
 
 namespace weft::test {
 
@@ -21,9 +21,8 @@ inline constexpr std::size_t large_bytes = (2 << 20) + 5;
 /// A count, cut down by the suite's scale.
 std::size_t scaled(std::size_t count);
 
-/// A rank that has joined its job.
-struct Party {
-  explicit Party(Rank& self) : rank{self} {}
+struct Party : Joined {
+  using Joined::Joined;
 
   /// Returns once everything that the two sent before has arrived at the other, as far as it can without matching.
   void sync(int with) const;
@@ -31,13 +30,6 @@ struct Party {
 
   /// Syncs, and checks that the transport under test carried it.
   void connect(int with) const;
-
-  Rank& rank;
-  Context context;
-  Worker worker{context};
-  const bool first = rank.index == 0;
-  const int other = first ? 1 : 0;
-  const Endpoint peer = worker.peer(other);
 };
 
 /// Expects the transport under test.
