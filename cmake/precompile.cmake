@@ -1,0 +1,52 @@
+# Most of a build's time goes into reading the same headers again. This gives each target of several sources a
+# precompiled header. It would hide a missing include, so the builds by g++ do without.
+
+set(weft_common_headers <algorithm> <array> <atomic> <chrono> <filesystem> <fstream> <functional> <map> <memory> <mutex>
+  <optional> <random> <ranges> <span> <string> <thread> <unordered_map> <variant> <vector> <fmt/core.h>)
+
+function(weft_precompile target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  list(LENGTH sources count)
+  if(count LESS 3)
+    return()
+  endif()
+
+  get_target_property(folder ${target} SOURCE_DIR)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
+    get_source_file_property(own_options ${source} TARGET_DIRECTORY ${target} COMPILE_OPTIONS)
+    if(own_options)
+      set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+  endforeach()
+
+  get_target_property(libraries ${target} LINK_LIBRARIES)
+  set(headers ${weft_common_headers})
+  if(libraries MATCHES "GTest|weft_test_ranks")
+    list(APPEND headers <gmock/gmock.h>)
+  endif()
+  if("${target};${libraries}" MATCHES "weft_engine")
+    list(APPEND headers <core/worker/uplink.hpp> <core/worker/sleeping.hpp>)
+  endif()
+  if("${target};${libraries};" MATCHES "weft_engine|weft;|weft_test_ranks")
+    list(APPEND headers <weft/weft.hpp>)
+  endif()
+  list(TRANSFORM headers REPLACE ">$" "$<ANGLE-R>")
+  list(TRANSFORM headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:\\0>")
+  target_precompile_headers(${target} PRIVATE ${headers})
+  target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+endfunction()
+
+function(weft_precompile_below folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    weft_precompile(${target})
+  endforeach()
+  get_directory_property(folders DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(below IN LISTS folders)
+    weft_precompile_below(${below})
+  endforeach()
+endfunction()
+
+weft_precompile_below(${PROJECT_SOURCE_DIR})
