@@ -14,8 +14,14 @@ namespace weft {
 
 namespace detail {
 
+Envelope value_of(const Request&);
+template <class T>
+ValueOf<T> value_of(const Future<T>&);
+template <class T>
+ValueOf<T> value_of(const Task<T>&);
+
 template <class Pending>
-using AwaitedValue = decltype(TaskAccess::take(std::declval<Pending&>()));
+using AwaitedValue = decltype(value_of(std::declval<Pending&>()));
 
 template <class Pending>
 Task<void> until_ready(Pending& pending) {
