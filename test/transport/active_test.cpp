@@ -122,7 +122,7 @@ TEST(Active, AFloodPastTheCreditKeepsItsOrder) {
       ASSERT_EQ(message.header<std::uint32_t>(), next++);
       EXPECT_EQ(message.payload().back(), std::byte{7});
     });
-    p.sync();
+    p.rank.meet();
     if (p.first) {
       const std::vector data(500, std::byte{7});
       std::vector<Request> requests;

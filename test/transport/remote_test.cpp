@@ -50,7 +50,7 @@ TEST_P(Remote, PutAndGetWorkAtEverySizeWhileTheOwnerMakesNoCall) {
         p.worker.receive({}, Tag{1}).wait();
         EXPECT_EQ(std::memcmp(shared.memory.data() + 3, expected.data(), size), 0);
       }
-      p.rank.meet();
+      p.sync();
     }
     if (p.first && p.peer.transport() == "shm") {
       EXPECT_EQ(counter(p.peer.counters(), "served_accesses") == 0, GetParam() == Memory::shared);
