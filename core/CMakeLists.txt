@@ -14,6 +14,7 @@ add_library(weft_engine OBJECT
   bootstrap/process_mapping.cpp
   service/calls.cpp service/control_message.cpp service/peers.cpp service/reception.cpp
   service/rounds.cpp service/service.cpp service/worker_table.cpp
+  layout/layout.cpp layout/packing.cpp layout/plan.cpp
   engine/context.cpp engine/engine.cpp
   group/joining.cpp
   group/active.cpp group/remote.cpp group/spawning.cpp

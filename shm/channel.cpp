@@ -26,6 +26,29 @@ constexpr std::size_t least_streamed_bytes = 4096;
 /// How far ahead of a burst its lines are fetched: more than is written during one crossing.
 constexpr std::size_t write_ahead_bytes = 4096;
 
+// The two kinds of payload.
+
+struct Run {
+  const void* data;
+
+  void write(std::byte* to, std::size_t size) const noexcept { detail::copy_bytes(to, data, size); }
+  void write_past_caches(std::byte* to, std::size_t size) const noexcept { copy_past_caches(to, data, size); }
+};
+
+struct Pieces {
+  const detail::Arrangement& arrangement;
+  const void* base;
+  std::size_t offset;
+
+  void write(std::byte* to, std::size_t size) const noexcept { arrangement.pack(base, offset, {to, size}); }
+  void write_past_caches(std::byte* to, std::size_t size) const noexcept {
+    if (arrangement.pack_past_caches(base, offset, {to, size})) return;
+    alignas(64) std::byte packed[frame_limit_bytes];
+    write(packed, size);
+    copy_past_caches(to, packed, size);
+  }
+};
+
 }  // namespace
 
 ShmChannel::ShmChannel(ShmPort& port, detail::Link& link, const detail::PeerFacts& peer)
@@ -67,7 +90,7 @@ bool ShmChannel::send(FrameHeader header, const void* payload) noexcept {
     const std::size_t bytes = record_bytes(size, true);
     if (size > detail::short_copy_bytes || !writer_.fits(bytes) || header.space() != sent_space_ ||
         header.tag >> 32 != 0) [[unlikely]]
-      return send_long(header, payload);
+      return send_long(header, Run{payload});
     std::byte* const record = writer_.next();
     detail::copy_short(record + header_bytes(true), payload, size);
     writer_.publish(record, static_cast<std::uint32_t>(header.word) | sent_parity_ | compact_flag | header.tag << 32,
@@ -75,6 +98,16 @@ bool ShmChannel::send(FrameHeader header, const void* payload) noexcept {
   }
   announce();
   return true;
+}
+
+bool ShmChannel::send_packed(FrameHeader header, const detail::Arrangement& arrangement, const void* base,
+                             std::size_t offset) noexcept {
+  const Pieces pieces{arrangement, base, offset};
+  if (header.size() > detail::short_copy_bytes) return send_long(header, pieces);
+  // The reader polls the line that this goes to, so it is better written at once than a run at a time.
+  std::byte packed[detail::short_copy_bytes];
+  pieces.write(packed, header.size());
+  return send(header, packed);
 }
 
 /// Publishes a full record, whose payload is in place.
@@ -85,7 +118,8 @@ void ShmChannel::publish(FrameHeader header, std::size_t bytes) noexcept {
   announce();
 }
 
-[[gnu::noinline]] bool ShmChannel::send_long(FrameHeader header, const void* payload) noexcept {
+template <class Payload>
+bool ShmChannel::send_long(FrameHeader header, Payload payload) noexcept {
   const std::size_t size = header.size();
   const auto has_room = [&](std::size_t bytes) {
     return writer_.fits(bytes) || writer_.make_room(bytes, sent_parity_);
@@ -97,7 +131,7 @@ void ShmChannel::publish(FrameHeader header, std::size_t bytes) noexcept {
     if (const std::optional<std::uint64_t> offset = bulk_.take(size, writer_.position() + bytes)) {
       std::byte* const block = port_.layout().pool.data() + *offset;
       const bool stream = size >= least_streamed_bytes && writer_.far();
-      stream ? copy_past_caches(block, payload, size) : void(std::memcpy(block, payload, size));
+      stream ? payload.write_past_caches(block, size) : payload.write(block, size);
       std::memcpy(writer_.next() + sizeof header, &*offset, sizeof *offset);
       header.word |= bulk_flag;
       publish(header, bytes);
@@ -108,7 +142,7 @@ void ShmChannel::publish(FrameHeader header, std::size_t bytes) noexcept {
     }
   }
   if (!has_room(record_bytes(size))) return refuse();
-  detail::copy_bytes(writer_.next() + sizeof header, payload, size);
+  payload.write(writer_.next() + sizeof header, size);
   publish(header, record_bytes(size));
   if (in_burst) writer_.prefetch(write_ahead_bytes, record_bytes(size));
   return true;

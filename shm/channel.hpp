@@ -24,6 +24,8 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   ~ShmChannel() override;
 
   bool send(FrameHeader header, const void* payload) noexcept override;
+  bool send_packed(FrameHeader header, const detail::Arrangement& arrangement, const void* base,
+                   std::size_t offset) noexcept override;
   void greet(detail::Greeting* received) override;
   [[nodiscard]] std::size_t eager_limit(const void* data) const noexcept override;
   bool expose(const void* data, std::size_t size, Exposure& exposure) noexcept override;
@@ -69,7 +71,8 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   void ring_bell() noexcept override;
 
   void announce() noexcept;
-  bool send_long(FrameHeader header, const void* payload) noexcept;
+  template <class Payload>
+  [[gnu::noinline]] bool send_long(FrameHeader header, Payload payload) noexcept;
   void publish(FrameHeader header, std::size_t bytes) noexcept;
   bool refuse() noexcept;
 

@@ -3,7 +3,6 @@
 
 #include "api/mpi/outbox.hpp"
 
-#include <algorithm>
 #include <mutex>
 #include <vector>
 
@@ -131,20 +130,21 @@ void detach(void* buffer_addr, Count* size) {
 
 }  // namespace
 
-std::unique_ptr<std::byte[]> copy_of(ConstBuffer data) {
-  auto copy = std::make_unique_for_overwrite<std::byte[]>(data.size);
-  std::copy_n(static_cast<const std::byte*>(data.data), data.size, copy.get());
+std::unique_ptr<std::byte[]> packed_copy_of(const TypedBuffer& data) {
+  auto copy = std::make_unique_for_overwrite<std::byte[]>(data.packed_size());
+  data.pack({copy.get(), data.packed_size()});
   return copy;
 }
 
-void send_buffered(Endpoint to, ConstBuffer data, Tag tag) {
-  outbox().charge(data.size);
-  Parcel parcel{.copy = {}, .charge_bytes = data.size, .send = {}};
+void send_buffered(Endpoint to, const TypedBuffer& data, Tag tag) {
+  const std::size_t size = data.packed_size();
+  outbox().charge(size);
+  Parcel parcel{.copy = {}, .charge_bytes = size, .send = {}};
   try {
-    parcel.copy = copy_of(data);
-    parcel.send = to.send({parcel.copy.get(), data.size}, tag);
+    parcel.copy = packed_copy_of(data);
+    parcel.send = to.send(ConstBuffer{parcel.copy.get(), size}, tag);
   } catch (const std::exception&) {
-    outbox().refund(data.size);
+    outbox().refund(size);
     throw;
   }
   outbox().keep(std::move(parcel));

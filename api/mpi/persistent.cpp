@@ -11,7 +11,7 @@ int plan(const Transfer& transfer, MPI_Comm comm, MPI_Request* request, SendMode
   const auto make = [&] {
     const Communicator& on = communicator(comm);
     transfer.check(on);
-    return to_mpi(std::make_unique<Compound>(Compound::Plan{on, transfer, mode}));
+    return to_mpi(std::make_unique<Compound>(Compound::Plan{on, transfer, mode, transfer.buffer.keep()}));
   };
   return post_only(comm, request, make, function);
 }
@@ -19,7 +19,7 @@ int plan(const Transfer& transfer, MPI_Comm comm, MPI_Request* request, SendMode
 void start(MPI_Request request, const char* name) {
   Compound* compound = as_compound(request);
   if (!compound || !compound->plan) fail(MPI_ERR_REQUEST, "{} is not a persistent request", name);
-  const auto& [on, transfer, mode] = *compound->plan;
+  const auto& [on, transfer, mode, type] = *compound->plan;
   try {
     if (compound->current != MPI_REQUEST_NULL) fail(MPI_ERR_REQUEST, "{} is active already", name);
     const auto* send = std::get_if<Outgoing>(&transfer);

@@ -47,7 +47,7 @@ bool claim(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_Status*
 
 MPI_Request start(const TypedBuffer& buffer, MPI_Message* message) {
   if (required(message, "message") == MPI_MESSAGE_NO_PROC) {
-    std::ignore = buffer.checked();
+    buffer.check();
     *message = MPI_MESSAGE_NULL;
     return receive_from_nobody();
   }
@@ -55,7 +55,9 @@ MPI_Request start(const TypedBuffer& buffer, MPI_Message* message) {
     reject_handle(MPI_ERR_REQUEST, "message", *message, MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL");
   auto* claimed = reinterpret_cast<Claim*>(*message);
   try {
-    const MPI_Request request = to_mpi(std::move(claimed->message).receive(buffer.checked()));
+    buffer.check();
+    const MPI_Request request =
+        to_mpi(buffer.visit([&](auto data) { return std::move(claimed->message).receive(data); }));
     delete claimed;
     *message = MPI_MESSAGE_NULL;
     return request;

@@ -27,6 +27,7 @@ struct Compound {
     Communicator on;
     std::variant<Outgoing, Incoming> transfer;
     SendMode mode = SendMode::standard;
+    DatatypeReference type;
   };
 
   std::optional<Plan> plan{};

@@ -17,8 +17,8 @@ Compound start(Outgoing out, const Incoming& in, MPI_Comm comm, Buffers buffers)
 
   Compound pair;
   if (replaces && out.dest != MPI_PROC_NULL && in.source != MPI_PROC_NULL) {
-    pair.copy = copy_of(out.buffer.plain());
-    out.buffer.data = pair.copy.get();
+    pair.copy = packed_copy_of(out.buffer);
+    out.buffer = {pair.copy.get(), static_cast<MPI_Count>(out.buffer.packed_size()), MPI_PACKED};
   }
   pair.send = out.post(on, SendMode::standard);
   pair.current = in.post(on);

@@ -13,33 +13,61 @@ std::uint64_t bytes_of(const MPI_Status* status) {
   return bytes;
 }
 
-std::uint64_t elements_in_each(const Datatype& type) noexcept { return type.kind == Kind::pair ? 2 : 1; }
+/// The start of an array of some type, measured both ways.
+struct Prefix {
+  std::uint64_t bytes = 0;
+  std::uint64_t elements = 0;
+};
+
+/// The longest prefix of whole predefined elements whose `measure` is at most `limit`. Its bytes must fit.
+Prefix longest_prefix(const Datatype& outermost, std::uint64_t Prefix::* measure, std::uint64_t limit) noexcept {
+  Prefix taken;
+  const auto take = [&](Prefix each, std::uint64_t most = UINT64_MAX) {
+    const std::uint64_t count = each.bytes == 0 ? most : std::min(most, (limit - taken.*measure) / each.*measure);
+    taken = {taken.bytes + (count * each.bytes), taken.elements + (count * each.elements)};
+    return count == most;
+  };
+  const Datatype* type = &outermost;
+  take({type->layout.size(), type->elements});
+  while (!type->is_predefined() && taken.*measure != limit) {
+    // Less than one of `type` is left, so some field of a struct is not taken whole.
+    const Recipe& recipe = type->recipe;
+    for (std::size_t field = 0;; ++field) {
+      type = recipe.types[field].get();
+      const bool is_struct = recipe.combiner == MPI_COMBINER_STRUCT;
+      if (!take({type->layout.size(), type->elements}, is_struct ? recipe.length_of(field) : UINT64_MAX)) break;
+    }
+  }
+  if (type->kind == Kind::pair) take({type->first_size, 1}, 1);
+  return taken;
+}
 
 template <class Count>
 void get_count(const MPI_Status* status, MPI_Datatype datatype, Count* count) {
   const std::uint64_t bytes = bytes_of(status);
-  const std::uint64_t extent = datatype_of(datatype).extent;
-  required(count, "count") = bytes % extent == 0 ? narrow_count<Count>(bytes / extent) : MPI_UNDEFINED;
+  const std::uint64_t size = datatype_of(datatype).layout.size();
+  if (size == 0)
+    required(count, "count") = bytes == 0 ? 0 : MPI_UNDEFINED;
+  else
+    required(count, "count") = bytes % size == 0 ? narrow_count<Count>(bytes / size) : MPI_UNDEFINED;
 }
 
 template <class Count>
 void get_elements(const MPI_Status* status, MPI_Datatype datatype, Count* count) {
   const std::uint64_t bytes = bytes_of(status);
   const Datatype& type = datatype_of(datatype);
-  const std::uint64_t rest = bytes % type.extent;
-  const bool half_pair = rest == type.first_size;
-  const std::uint64_t elements = bytes / type.extent * elements_in_each(type) + (half_pair ? 1 : 0);
-  required(count, "count") = rest == 0 || half_pair ? narrow_count<Count>(elements) : MPI_UNDEFINED;
+  const Prefix whole = type.elements == 0 ? Prefix{} : longest_prefix(type, &Prefix::bytes, bytes);
+  required(count, "count") = whole.bytes == bytes ? narrow_count<Count>(whole.elements) : MPI_UNDEFINED;
 }
 
 void set_elements(MPI_Status* status, MPI_Datatype datatype, MPI_Count count) {
   const Datatype& type = datatype_of(datatype);
-  const std::uint64_t each = elements_in_each(type);
-  const auto elements = static_cast<std::uint64_t>(count);
-  MPI_Count whole_bytes = 0;
-  if (count < 0 || __builtin_mul_overflow(elements / each, type.extent, &whole_bytes))
+  if (type.elements == 0 && count == 0) return set_bytes(required(status, "status"), 0);
+  if (type.elements == 0) fail(MPI_ERR_COUNT, "count is {}, but datatype is empty", count);
+  if (MPI_Count whole_bytes = 0;
+      count < 0 || __builtin_mul_overflow(count / type.elements, type.layout.size(), &whole_bytes))
     fail(MPI_ERR_COUNT, "count is {}, which is negative or more than any memory holds", count);
-  set_bytes(required(status, "status"), whole_bytes + elements % each * type.first_size);
+  set_bytes(required(status, "status"), longest_prefix(type, &Prefix::elements, count).bytes);
 }
 
 }  // namespace

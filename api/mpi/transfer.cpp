@@ -19,27 +19,29 @@ void check_tag(int tag, const char* name) {
 }  // namespace
 
 void Outgoing::check(const Communicator& on, const TransferNames& names) const {
-  std::ignore = buffer.checked(names.buffer);
+  buffer.check(names.buffer);
   check_rank(on, dest, "dest");
   check_tag(tag, names.tag);
 }
 
 Request Outgoing::post(const Communicator& on, SendMode mode) const {
   if (dest != MPI_PROC_NULL) {
-    if (mode != SendMode::buffered)
-      return post_plain(on.group.peer(dest), {.synchronous = mode == SendMode::synchronous});
-    send_buffered(on.group.peer(dest), buffer.plain(), to_tag(tag));
+    const Endpoint to = on.group.peer(dest);
+    const SendOptions options{.synchronous = mode == SendMode::synchronous};
+    if (mode != SendMode::buffered) return buffer.visit([&](auto data) { return to.send(data, to_tag(tag), options); });
+    send_buffered(to, buffer, to_tag(tag));
   }
   return Request{Request::done_handle};
 }
 
 void Incoming::check(const Communicator& on, const TransferNames& names) const {
-  std::ignore = buffer.checked(names.buffer);
+  buffer.check(names.buffer);
   check_selection(on, source, tag, names.tag);
 }
 
 MPI_Request Incoming::post(const Communicator& on) const {
-  return source == MPI_PROC_NULL ? receive_from_nobody() : to_mpi(post_plain(on, source));
+  if (source == MPI_PROC_NULL) return receive_from_nobody();
+  return to_mpi(buffer.visit([&](auto data) { return on.group.receive(data, to_tag(tag), {.from = source}); }));
 }
 
 void check_selection(const Communicator& on, int source, int tag, const char* tag_name) {

@@ -28,9 +28,7 @@ struct Outgoing {
   [[nodiscard, gnu::always_inline]] bool is_plain(Endpoint to) const noexcept {
     return to && tag >= 0 && buffer.is_plain();
   }
-  [[gnu::always_inline]] Request post_plain(Endpoint to, SendOptions options = {}) const {
-    return to.send(buffer.plain(), to_tag(tag), options);
-  }
+  [[gnu::always_inline]] Request post_plain(Endpoint to) const { return to.send(buffer.plain(), to_tag(tag)); }
 
   void check(const Communicator& on, const TransferNames& names = {}) const;
 

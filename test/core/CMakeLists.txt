@@ -1,6 +1,7 @@
 # Tests that reach inside, and so link the engine's objects. test/shm adds its own.
 add_executable(engine_test ../support/cluster.cpp
   base_test.cpp completion_test.cpp gate_test.cpp lifetimes_test.cpp match_test.cpp peers_test.cpp pmi_client_test.cpp process_test.cpp
+  layout/layout_test.cpp
   protocol_test.cpp threads_test.cpp)
 target_link_libraries(engine_test PRIVATE weft_engine weft_test_ranks weft_test_command GTest::gtest_main)
 target_compile_definitions(engine_test PRIVATE

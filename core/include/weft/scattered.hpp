@@ -17,6 +17,11 @@ class Arrangement {
  public:
   virtual ~Arrangement() = default;
   virtual void pack(const void* base, std::size_t offset, Buffer out) const noexcept = 0;
+  /// As `pack`, with stores that bypass the caches and a fence after them. It may decline, having written nothing.
+  [[nodiscard]] virtual bool pack_past_caches(const void* /*base*/, std::size_t /*offset*/,
+                                              Buffer /*out*/) const noexcept {
+    return false;
+  }
   virtual void unpack(void* base, std::size_t offset, ConstBuffer in) const noexcept = 0;
 };
 

@@ -12,6 +12,7 @@
 #include <weft/future.hpp>
 #include <weft/group.hpp>
 #include <weft/grouping.hpp>
+#include <weft/layout.hpp>
 #include <weft/memory.hpp>
 #include <weft/reduction.hpp>
 #include <weft/remote.hpp>

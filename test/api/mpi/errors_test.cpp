@@ -49,6 +49,38 @@ class MpiErrors : public Mpi {
   int y = 0;
 };
 
+TEST_F(MpiErrors, BadArgumentsOfDatatypes) {
+  const MPI_Comm self = MPI_COMM_SELF;
+  MPI_Datatype type = MPI_INT;
+  const int negative = -1;
+  const int two = 2;
+  expect(MPI_Type_free(&type), MPI_ERR_TYPE, self, "datatype is MPI_INT, which is predefined");
+  expect(MPI_Type_vector(-1, 1, 1, MPI_INT, &type), MPI_ERR_COUNT, self, "MPI_Type_vector: count is -1");
+  expect(MPI_Type_contiguous(1, MPI_INT, nullptr), MPI_ERR_ARG, self, "newtype is a null pointer");
+  expect(MPI_Type_contiguous_c(1L << 62, MPI_INT, &type), MPI_ERR_ARG, self, "larger than any memory");
+  expect(MPI_Type_indexed(1, &negative, &x, MPI_INT, &type), MPI_ERR_ARG, self, "array_of_blocklengths[0] is -1");
+  expect(MPI_Type_indexed(1, &x, nullptr, MPI_INT, &type), MPI_ERR_ARG, self, "array_of_displacements is a null");
+  expect(MPI_Type_create_subarray(1, &two, &two, &two, MPI_ORDER_C, MPI_INT, &type), MPI_ERR_ARG, self,
+         "but array_of_sizes[0] is 2");
+  expect(MPI_Type_get_contents(MPI_INT, 0, 0, 0, nullptr, nullptr, nullptr), MPI_ERR_TYPE, self, "no contents");
+  expect(MPI_Pack(&two, 1, MPI_INT, &y, 3, &x, comm), MPI_ERR_TRUNCATE, comm, "4 bytes, but outsize is 3");
+
+  MPI_Type_vector_c(2, 1, 2, MPI_SHORT, &type);
+  expect(MPI_Send(&x, 1, type, rank, 0, comm), MPI_ERR_TYPE, comm, "datatype is not committed");
+  expect(MPI_Type_get_envelope(type, &x, &x, &x, &x), MPI_ERR_TYPE, self, "needs the _c form");
+  expect(MPI_Type_get_contents_c(type, 0, 0, 2, 1, nullptr, nullptr, nullptr, nullptr), MPI_ERR_ARG, self,
+         "max_large_counts is 2, but datatype has 3");
+  MPI_Type_commit(&type);
+  expect(MPI_Send(nullptr, 1, type, rank, 0, comm), MPI_ERR_BUFFER, comm, "buf is a null pointer");
+  MPI_Datatype stale = type;
+  MPI_Datatype copy = MPI_DATATYPE_NULL;
+  MPI_Type_dup(type, &copy);
+  MPI_Type_free(&type);
+  expect(MPI_Type_free(&stale), MPI_ERR_TYPE, self, "datatype has been freed");
+  MPI_Type_free(&copy);
+  expect(MPI_Type_size(stale, &x), MPI_ERR_TYPE, self, "MPI_Type_size: datatype is 0x");
+}
+
 TEST_F(MpiErrors, BadArgumentsOfMessages) {
   // With the peer known, the quick checks are all that stands between a bad argument and the engine.
   MPI_Sendrecv(&x, 1, MPI_INT, rank, 0, &y, 1, MPI_INT, rank, 0, comm, &status);
