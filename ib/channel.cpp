@@ -19,11 +19,16 @@ constexpr std::size_t gathered_bytes = 2048;
 /// A long burst is posted after this many packets, so that the adapter works while the next are filled.
 constexpr std::uint32_t packets_per_post = 4;
 
-[[gnu::always_inline]] inline void write_frame(std::byte* place, FrameHeader header, const void* payload) noexcept {
+/// Returns where the payload belongs.
+[[gnu::always_inline]] inline std::byte* start_frame(std::byte* place, FrameHeader header) noexcept {
   // The last word first: it may be padding, which must not carry what was sent to another peer.
   std::memset(place + frame_bytes(header.size()) - sizeof(std::uint64_t), 0, sizeof(std::uint64_t));
   std::memcpy(place, &header, sizeof header);
-  detail::copy_bytes(place + sizeof header, payload, header.size());
+  return place + sizeof header;
+}
+
+[[gnu::always_inline]] inline void write_frame(std::byte* place, FrameHeader header, const void* payload) noexcept {
+  detail::copy_bytes(start_frame(place, header), payload, header.size());
 }
 
 }  // namespace
@@ -33,16 +38,18 @@ IbChannel::IbChannel(IbPort& port, detail::Link& link, const detail::PeerFacts& 
       link_{link},
       pair_{port.device, port.completion_queue(), port.packets.receive_queue()},
       queue_{pair_, port.packets, port.allowance, port.statistics},
-      reads_{pair_, queue_, port.registrations},
+      transfers_{pair_, queue_, port.registrations},
       own_address_{peer.own_address} {
   frame_limit = piece_bytes = longest_payload_bytes;
+  least_one_sided_put_bytes = 0;
   port.add(*this, *pair_.get());
 }
 
 IbChannel::~IbChannel() {
   pair_.halt();
-  // Only destroying a pair is sure to end a read.
-  port_.remove(*this, {.pair = pair_.release(), .unretired = queue_.unretired(), .empty = emptied}, reads_.in_flight());
+  // Only destroying a pair is sure to end a read or a write.
+  port_.remove(*this, {.pair = pair_.release(), .unretired = queue_.unretired(), .empty = emptied},
+               transfers_.in_flight());
 }
 
 bool IbChannel::send(FrameHeader header, const void* payload) noexcept {
@@ -59,8 +66,7 @@ bool IbChannel::send(FrameHeader header, const void* payload) noexcept {
   const bool lone = !port_.gathering() && header.kind() != FrameKind::begin;
   const bool lone_message = lone && header.kind() <= FrameKind::offer && header.size() <= gathered_bytes;
   if (lone_message && burst_.withholds(link_, port_.epoch())) return false;
-  if (queue_.staged() >= packets_per_post) post();
-  if (state_ != State::open || !queue_.has_room()) return false;
+  if (!has_room()) return false;
 
   const std::size_t bytes = frame_bytes(header.size());
   const bool fits_inline = bytes <= pair_.inline_bytes;
@@ -78,6 +84,24 @@ bool IbChannel::send(FrameHeader header, const void* payload) noexcept {
   if (lone_message) burst_.sent_alone(port_.epoch());
   ++port_.statistics.frames;
   return true;
+}
+
+bool IbChannel::send_packed(FrameHeader header, const detail::Arrangement& arrangement, const void* base,
+                            std::size_t offset) noexcept {
+  if (header.size() <= gathered_bytes) return Channel::send_packed(header, arrangement, base, offset);
+  const std::size_t bytes = frame_bytes(header.size());
+  std::byte* place = queue_.extend(bytes);
+  if (!place && has_room() && queue_.open_packet()) place = queue_.extend(bytes);
+  if (!place) return false;
+  ++port_.statistics.frames;
+  arrangement.pack(base, offset, {start_frame(place, header), header.size()});
+  port_.gathering() ? port_.attend(*this) : post();
+  return true;
+}
+
+bool IbChannel::has_room() noexcept {
+  if (queue_.staged() >= packets_per_post) post();
+  return state_ == State::open && queue_.has_room();
 }
 
 void IbChannel::post() noexcept {
@@ -112,15 +136,15 @@ void IbChannel::receive(std::span<const std::byte>& packet, bool& matched, bool 
 
 void IbChannel::on_completion(std::uint64_t id) noexcept {
   if (state_ == State::failed) return;
-  if (queue_.retire(id)) reads_.complete_one();
+  if (queue_.retire(id)) transfers_.complete_one();
   if (state_ == State::probing) advance_handshake();
 }
 
 bool IbChannel::tend() noexcept {
   if (state_ == State::failed || link_.state >= detail::Link::State::stopping) return false;
   bool moved = search_ && end_search();
-  moved |= reads_.settle();
-  moved |= reads_.start();
+  moved |= transfers_.settle();
+  moved |= transfers_.start();
   if (owes_probe_ && queue_.has_room()) {
     owes_probe_ = false;
     queue_.stage_probe();
@@ -131,7 +155,7 @@ bool IbChannel::tend() noexcept {
 }
 
 bool IbChannel::needs_tending() const noexcept {
-  return owes_probe_ || search_ || !reads_.idle() || queue_.staged() != 0;
+  return owes_probe_ || search_ || !transfers_.idle() || queue_.staged() != 0;
 }
 
 void IbChannel::probe() noexcept {
@@ -160,11 +184,29 @@ bool IbChannel::expose(const void* data, std::size_t size, detail::Exposure& exp
 void IbChannel::conceal(const detail::Exposure& exposure) noexcept { exposed_.erase(exposure.key); }
 
 bool IbChannel::pull(const detail::Pull& pull) {
-  if (state_ != State::open || !reads_.add(pull)) return false;
+  if (state_ != State::open || !transfers_.add(pull)) return false;
+  start_transfers();
+  return true;
+}
+
+detail::Exposure IbChannel::grant(void* data, std::size_t size) noexcept {
+  const ibv_mr* region = port_.registrations.grant({static_cast<std::byte*>(data), size});
+  return region ? detail::Exposure{.address = reinterpret_cast<std::uintptr_t>(data), .key = region->rkey}
+                : detail::Exposure{};
+}
+
+void IbChannel::revoke(const detail::Exposure& region) noexcept { port_.registrations.revoke(region); }
+
+bool IbChannel::access(const detail::OneSided& access) noexcept {
+  if (state_ != State::open || access.region.address == 0 || !transfers_.add(access)) return false;
+  start_transfers();
+  return true;
+}
+
+void IbChannel::start_transfers() noexcept {
   port_.attend(*this);
   // The next poll may be far off.
-  if (!port_.gathering() && reads_.start()) post();
-  return true;
+  if (!port_.gathering() && transfers_.start()) post();
 }
 
 void IbChannel::hurry() noexcept { port_.drain(); }

@@ -8,7 +8,7 @@
 #include "core/transport/transport.hpp"
 #include "core/worker/burst.hpp"
 #include "ib/paths.hpp"
-#include "ib/reads.hpp"
+#include "ib/transfers.hpp"
 
 namespace weft::ib {
 
@@ -22,11 +22,16 @@ class IbChannel final : public detail::Channel, public detail::Hook<> {
   ~IbChannel() override;
 
   bool send(detail::FrameHeader header, const void* payload) noexcept override;
+  bool send_packed(detail::FrameHeader header, const detail::Arrangement& arrangement, const void* base,
+                   std::size_t offset) noexcept override;
   void greet(detail::Greeting* received) override;
   std::size_t eager_limit(const void* data) const noexcept override;
   bool expose(const void* data, std::size_t size, detail::Exposure& exposure) noexcept override;
   void conceal(const detail::Exposure& exposure) noexcept override;
   bool pull(const detail::Pull& pull) override;
+  detail::Exposure grant(void* data, std::size_t size) noexcept override;
+  void revoke(const detail::Exposure& region) noexcept override;
+  bool access(const detail::OneSided& access) noexcept override;
   void hurry() noexcept override;
   void drain() noexcept override;
   bool finish() noexcept override;
@@ -39,7 +44,7 @@ class IbChannel final : public detail::Channel, public detail::Hook<> {
 
   void on_completion(std::uint64_t id) noexcept;
 
-  /// Posts what is gathered or owed, and moves the pulls on. Returns whether anything moved.
+  /// Posts what is gathered or owed, and moves the transfers on. Returns whether anything moved.
   bool tend() noexcept;
   [[nodiscard]] bool needs_tending() const noexcept;
 
@@ -64,18 +69,21 @@ class IbChannel final : public detail::Channel, public detail::Hook<> {
   };
 
   bool send_in_new_packet(detail::FrameHeader header, const void* payload) noexcept;
+  /// For another packet. It posts a batch that is complete.
+  [[nodiscard]] bool has_room() noexcept;
   void shake_hands(detail::Greeting* received);
   bool end_search() noexcept;
   void connect();
   void say_address();
   void advance_handshake() noexcept;
+  void start_transfers() noexcept;
   void post() noexcept;
 
   IbPort& port_;
   detail::Link& link_;
   QueuePair pair_;
   SendQueue queue_;
-  Reads reads_;
+  Transfers transfers_;
   detail::Burst burst_;
   State state_ = State::unconnected;
   bool leads_ = false;

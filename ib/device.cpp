@@ -35,10 +35,11 @@ Device::Device(const Candidate& chosen)
 }
 
 Owned<ibv_mr> Device::try_register(std::span<const std::byte> memory, unsigned access) const noexcept {
-  // Nothing is read before its completion, so the bus may reorder. A kernel that does not know the flag ignores it.
+  // Where nothing is read before its completion, the bus may reorder. A peer's puts have none on this side. A kernel
+  // that does not know the flag ignores it.
+  if ((access & IBV_ACCESS_REMOTE_WRITE) == 0) access |= IBV_ACCESS_RELAXED_ORDERING;
   return Owned<ibv_mr>{verbs().reg_mr_iova2(domain.get(), const_cast<std::byte*>(memory.data()), memory.size(),
-                                            reinterpret_cast<std::uintptr_t>(memory.data()),
-                                            access | IBV_ACCESS_RELAXED_ORDERING)};
+                                            reinterpret_cast<std::uintptr_t>(memory.data()), access)};
 }
 
 const ibv_gid_entry& Device::gid_for(const ibv_gid* peer, const std::string& own_address) const {

@@ -57,6 +57,8 @@ void IbPort::count(std::vector<Counter>& counters) const {
                                    {"ib.packet_bytes", statistics.packet_bytes},
                                    {"ib.reads", statistics.reads},
                                    {"ib.read_bytes", statistics.read_bytes},
+                                   {"ib.writes", statistics.writes},
+                                   {"ib.write_bytes", statistics.write_bytes},
                                    {"ib.posts", statistics.posts},
                                    {"ib.send_completions", statistics.send_completions},
                                    {"ib.receive_completions", statistics.receive_completions},

@@ -45,7 +45,7 @@ QueuePair::QueuePair(const Device& device, ibv_cq& completions, ibv_srq& receive
   start.qp_state = IBV_QPS_INIT;
   start.pkey_index = device.partition_index;
   start.port_num = device.port;
-  start.qp_access_flags = IBV_ACCESS_REMOTE_READ;
+  start.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
   check_verb(verbs().modify_qp(get(), &start, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
              "initialising a queue pair");
 }
@@ -88,7 +88,7 @@ ibv_ah_attr QueuePair::path_to(const Address& peer, const Settings& settings) co
 void QueuePair::connect(const Address& peer, const Settings& settings) {
   most_reads = static_cast<std::uint32_t>(
       std::min({device_.limits.max_qp_init_rd_atom, wanted_reads, static_cast<int>(peer.reads_served)}));
-  longest_read_bytes = std::min(own_.longest_message_bytes, peer.longest_message_bytes);
+  longest_transfer_bytes = std::min(own_.longest_message_bytes, peer.longest_message_bytes);
 
   ibv_qp_attr receiving{};
   receiving.qp_state = IBV_QPS_RTR;

@@ -53,7 +53,7 @@ class QueuePair {
   std::uint32_t depth;             ///< Of its send queue.
   std::uint32_t inline_bytes = 0;  ///< The longest send that the provider copies into the queue.
   std::uint32_t most_reads = 0;    ///< Outstanding, once connected. More would hold up the sends behind them.
-  std::uint32_t longest_read_bytes = 0;
+  std::uint32_t longest_transfer_bytes = 0;
 
  private:
   const Device& device_;

@@ -84,6 +84,27 @@ Rationed Registrations::offer(std::span<const std::byte> buffer) noexcept {
                 std::min(lockable_bytes() / 4, most_offered_bytes + buffer.size()));
 }
 
+const ibv_mr* Registrations::grant(std::span<std::byte> memory) {
+  const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
+  for (auto [next, end] = granted_.equal_range(address); next != end; ++next) {
+    if (next->second.region->length != memory.size()) continue;
+    ++next->second.holders;
+    return next->second.region.get();
+  }
+  if (memory.empty() || (!device_.fork_safe && allocations_.containing(memory).empty())) return nullptr;
+  auto region = ration(memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE, kept_bytes,
+                       lockable_bytes() / 2);
+  return region ? granted_.emplace(address, Granted{std::move(region), 1})->second.region.get() : nullptr;
+}
+
+void Registrations::revoke(const detail::Exposure& region) noexcept {
+  for (auto [next, end] = granted_.equal_range(region.address); next != end; ++next) {
+    if (next->second.region->rkey != region.key) continue;
+    if (--next->second.holders == 0) granted_.erase(next);
+    return;
+  }
+}
+
 void Registrations::freeing(std::span<const std::byte> allocation) noexcept {
   const std::lock_guard lock{mutex_};
   kept_.erase(allocation.data());

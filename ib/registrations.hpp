@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/transport/allocations.hpp"
+#include "core/transport/frame.hpp"
 #include "ib/device.hpp"
 
 namespace weft::ib {
@@ -21,8 +22,8 @@ struct ReturnRation {
 /// A region that counts against one of the process's totals.
 using Rationed = std::unique_ptr<ibv_mr, ReturnRation>;
 
-/// One worker's lasting registrations. They are only of the allocator's memory, as nobody says when other memory is
-/// unmapped, and each ends when its allocation is freed.
+/// One worker's lasting registrations. They are only of the allocator's memory and of exposed regions, as nobody says
+/// when other memory is unmapped.
 class Registrations final : detail::Allocations::Watcher {
  public:
   Registrations(const Device& device, detail::Allocations& allocations);
@@ -39,6 +40,11 @@ class Registrations final : detail::Allocations::Watcher {
   /// The same for a send buffer, which stays locked for as long as the receiver likes. So only so much may be on offer.
   [[nodiscard]] Rationed offer(std::span<const std::byte> buffer) noexcept;
 
+  /// A region of exactly `memory` that peers may read and write, until each `grant` of it has had its `revoke`. Null if
+  /// it cannot be kept locked.
+  [[nodiscard]] const ibv_mr* grant(std::span<std::byte> memory);
+  void revoke(const detail::Exposure& region) noexcept;
+
   std::uint64_t made = 0;
 
  private:
@@ -51,6 +57,12 @@ class Registrations final : detail::Allocations::Watcher {
 
   const Device& device_;
   detail::Allocations& allocations_;
+  struct Granted {
+    Rationed region;
+    std::size_t holders;
+  };
+
+  std::multimap<std::uint64_t, Granted> granted_;   // By address.
   std::mutex mutex_;                                // Only a thread that frees ever competes with the worker for it.
   std::multimap<const std::byte*, Rationed> kept_;  // By the start of their allocation.
 };

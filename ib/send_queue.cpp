@@ -17,11 +17,22 @@ SendQueue::Work& SendQueue::stage(Work::Kind kind, std::span<const std::byte> me
   return work;
 }
 
-bool SendQueue::open_packet() noexcept {
+std::optional<PacketBuffer> SendQueue::take_buffer() noexcept {
   if (packets_.free_send_buffers() <= buffers_held_ && (buffers_held_ != 0 || !packets_.add_send_buffers()))
-    return false;
+    return std::nullopt;
   ++buffers_held_;
-  const auto [buffer, key] = packets_.take_send_buffer();
+  return packets_.take_send_buffer();
+}
+
+void SendQueue::give_back(PacketBuffer buffer) noexcept {
+  packets_.give_back(buffer);
+  --buffers_held_;
+}
+
+bool SendQueue::open_packet() noexcept {
+  const auto taken = take_buffer();
+  if (!taken) return false;
+  const auto [buffer, key] = *taken;
   stage(Work::Kind::buffered, {buffer, packet_bytes}, key);
   cursor_ = buffer;
   limit_ = buffer + packet_bytes;
@@ -38,10 +49,11 @@ void SendQueue::stage_inline(std::span<const std::byte> packet) noexcept { stage
 
 void SendQueue::stage_probe() noexcept { stage(Work::Kind::probe, {}, 0); }
 
-void SendQueue::stage_read(std::span<std::byte> into, std::uint32_t local_key, detail::Exposure from) noexcept {
-  Work& work = stage(Work::Kind::read, into, local_key);
-  work.remote_address = from.address;
-  work.remote_key = static_cast<std::uint32_t>(from.key);
+void SendQueue::stage_transfer(bool writes, std::span<std::byte> local, std::uint32_t local_key,
+                               detail::Exposure remote) noexcept {
+  Work& work = stage(writes ? Work::Kind::write : Work::Kind::read, local, local_key);
+  work.remote_address = remote.address;
+  work.remote_key = static_cast<std::uint32_t>(remote.key);
 }
 
 void SendQueue::describe(std::uint32_t id, ibv_send_wr& request) noexcept {
@@ -51,12 +63,13 @@ void SendQueue::describe(std::uint32_t id, ibv_send_wr& request) noexcept {
   // To an mlx5 adapter, an entry of length 0 means 2 GiB.
   request.num_sge = work.kind == Work::Kind::probe ? 0 : 1;
   request.imm_data = 0;
-  if (work.kind == Work::Kind::read) {
-    request.opcode = IBV_WR_RDMA_READ;
-    request.send_flags = 0;
+  if (work.kind >= Work::Kind::read) {
+    const bool writes = work.kind == Work::Kind::write;
+    request.opcode = writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
+    request.send_flags = writes && work.local.length <= pair_.inline_bytes ? IBV_SEND_INLINE : 0;
     request.wr.rdma = {.remote_addr = work.remote_address, .rkey = work.remote_key};
-    ++statistics_.reads;
-    statistics_.read_bytes += work.local.length;
+    ++(writes ? statistics_.writes : statistics_.reads);
+    (writes ? statistics_.write_bytes : statistics_.read_bytes) += work.local.length;
   } else {
     request.opcode = IBV_WR_SEND;
     request.send_flags = request.num_sge != 0 && work.local.length <= pair_.inline_bytes ? IBV_SEND_INLINE : 0;
@@ -100,14 +113,13 @@ bool SendQueue::retire(std::uint64_t id) noexcept {
     release_buffer(at(retired_));
     --allowance_.taken;
   }
-  return at(last).kind == Work::Kind::read;
+  return at(last).kind >= Work::Kind::read;
 }
 
 void SendQueue::release_buffer(Work& work) noexcept {
   if (work.kind != Work::Kind::buffered) return;
   work.kind = Work::Kind::inlined;
-  packets_.give_back({reinterpret_cast<std::byte*>(work.local.addr), work.local.lkey});
-  --buffers_held_;
+  give_back({reinterpret_cast<std::byte*>(work.local.addr), work.local.lkey});
 }
 
 }  // namespace weft::ib

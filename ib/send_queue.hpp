@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "ib/packets.hpp"
@@ -16,6 +17,8 @@ struct Statistics {
   std::uint64_t packet_bytes = 0;
   std::uint64_t reads = 0;
   std::uint64_t read_bytes = 0;
+  std::uint64_t writes = 0;
+  std::uint64_t write_bytes = 0;
   std::uint64_t posts = 0;
   std::uint64_t send_completions = 0;
   std::uint64_t receive_completions = 0;
@@ -53,21 +56,27 @@ class SendQueue {
     return awaits_no_completion && allowance_.taken < allowance_.total;
   }
 
+  /// A pair gets a send buffer only while more are free than it holds, and more are made for a pair that finds none, so
+  /// peers that have stopped hold up no other.
+  [[nodiscard]] std::optional<PacketBuffer> take_buffer() noexcept;
+  void give_back(PacketBuffer buffer) noexcept;
+
   // These four need room.
 
-  /// Starts a packet to gather in, unless there is no buffer. A pair gets one only while more are free than it holds,
-  /// and more are made for a pair that finds none, so peers that have stopped hold up no other.
+  /// Starts a packet to gather in, unless there is no buffer.
   [[nodiscard]] bool open_packet() noexcept;
   /// `packet` fits inline, and must last until `post`.
   void stage_inline(std::span<const std::byte> packet) noexcept;
   /// An empty packet whose completion is reported.
   void stage_probe() noexcept;
-  void stage_read(std::span<std::byte> into, std::uint32_t local_key, detail::Exposure from) noexcept;
+  /// An RDMA read or write, whose completion is reported. A write that fits inline needs no key.
+  void stage_transfer(bool writes, std::span<std::byte> local, std::uint32_t local_key,
+                      detail::Exposure remote) noexcept;
 
   /// Hands what is staged to the adapter, in one call. Returns its error.
   [[nodiscard]] int post() noexcept;
 
-  /// Retires all up to the request of that id. Returns whether that one was a read.
+  /// Retires all up to the request of that id. Returns whether that one was a read or a write.
   bool retire(std::uint64_t id) noexcept;
 
   [[nodiscard]] std::uint32_t staged() const noexcept { return next_ - posted_; }
@@ -77,7 +86,7 @@ class SendQueue {
 
  private:
   struct Work {
-    enum class Kind : std::uint8_t { buffered, inlined, probe, read };
+    enum class Kind : std::uint8_t { buffered, inlined, probe, read, write };
 
     ibv_sge local;
     std::uint64_t remote_address;

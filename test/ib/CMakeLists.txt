@@ -7,10 +7,11 @@ if(NOT WEFT_GUEST_TESTS)
   return()
 endif()
 
-add_executable(ib_test cost_test.cpp fabric.cpp faults_test.cpp memory_test.cpp traffic_test.cpp
+add_executable(ib_test cost_test.cpp fabric.cpp faults_test.cpp memory_test.cpp remote_test.cpp traffic_test.cpp
   ../core/budget/step_counter.cpp)
 target_link_libraries(ib_test PRIVATE weft_test_ranks weft_test_command weft GTest::gmock_main)
-set_source_files_properties(fabric.cpp faults_test.cpp memory_test.cpp traffic_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(fabric.cpp faults_test.cpp memory_test.cpp remote_test.cpp traffic_test.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(split_first split_first.c)
 target_link_libraries(split_first PRIVATE mpi_abi weft_private)
