@@ -2,7 +2,7 @@ include(abi/generate.cmake)
 weft_mpi_generate(${PROJECT_BINARY_DIR}/include/mpi.h ${CMAKE_CURRENT_BINARY_DIR})
 install(FILES ${PROJECT_BINARY_DIR}/include/mpi.h TYPE INCLUDE)
 
-add_library(mpi_abi SHARED ${sources} error.cpp predefined_types.cpp request.cpp transfer.cpp
+add_library(mpi_abi SHARED ${sources} collective_call.cpp error.cpp predefined_types.cpp request.cpp transfer.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/unsupported.cpp)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/unsupported.cpp PROPERTIES COMPILE_OPTIONS
   "-Wno-unused-parameter;-O1")

@@ -12,6 +12,8 @@ Sample attached_copy(const Parameters* parameters);
 Sample mapped_copy(const Parameters* parameters);
 Sample pipeline(const Parameters* parameters);
 Sample yield_ring(const Parameters* parameters);
+Sample line_barrier(const Parameters* parameters);
+Sample yield_barrier(const Parameters* parameters);
 Sample tcp_latency(const Parameters* parameters);
 Sample tcp_rate(const Parameters* parameters);
 

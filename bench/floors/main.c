@@ -8,6 +8,8 @@ const Workload workloads[] = {
     {"mapped", "size=1M,window=4", "GB/s", 2, mapped_copy, "both sides copy half of memory that both have mapped"},
     {"pipeline", "size=64K", "ns", 2, pipeline, "half a round trip with two copies, writing and reading every byte"},
     {"yield_ring", "", "ns", 2, yield_ring, "one step round a ring of eight processes that yield"},
+    {"line_barrier", "", "ns", 2, line_barrier, "a barrier of two, in one cache line"},
+    {"yield_barrier", "", "ns", 2, yield_barrier, "a barrier of eight processes that yield"},
     {"tcp_latency", "", "ns", 2, tcp_latency, "half a round trip of 8 bytes on loopback"},
     {"tcp_rate", "", "M/s", 2, tcp_rate, "64 messages of 8 bytes in one write, and a reply"},
     {0},

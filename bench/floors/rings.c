@@ -68,3 +68,20 @@ static void stream(void* state, Batch batch) {
 Sample ring_rate(const Parameters* parameters) {
   return as_rate(measure_shared(stream, sizeof(Rings), parameters), window * 1e-6);
 }
+
+typedef struct {
+  _Alignas(128) _Atomic uint64_t arrivals[2];
+} Meeting;
+
+static void meet(void* state, Batch batch) {
+  Meeting* shared = state;
+  const int rank = team_rank();
+  for (uint64_t round = batch.first; round < batch.end; ++round) {
+    publish(&shared->arrivals[rank], round + 1);
+    await(&shared->arrivals[1 - rank], round + 1);
+  }
+}
+
+Sample line_barrier(const Parameters* parameters) {
+  return as_ns(measure_shared(meet, sizeof(Meeting), parameters), 1);
+}

@@ -70,7 +70,7 @@ Reduction::Kernel best() {
 template <class T, Op... ops>
 std::optional<Reduction> among(Op op) {
   std::optional<Reduction> found;
-  ((op == ops ? void(found = Reduction{best<ops, T>(), sizeof(T)}) : void()), ...);
+  ((op == ops ? void(found = Reduction{best<ops, T>(), sizeof(T), nullptr, true}) : void()), ...);
   return found;
 }
 

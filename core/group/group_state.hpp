@@ -8,6 +8,7 @@
 #include <vector>
 #include <weft/group.hpp>
 
+#include "core/collectives/placement.hpp"
 #include "core/engine/engine.hpp"
 
 namespace weft::detail {
@@ -52,6 +53,7 @@ class GroupState {
   /// By rank, for this worker's index. Its pages come from the kernel as they are first written.
   const std::unique_ptr<Route*[], decltype(&std::free)> routes;
   std::optional<Group> lane;
+  CollectiveState collectives;
 
  private:
   std::map<std::pair<int, int>, Route> known_routes_;  // Guarded by the worker.

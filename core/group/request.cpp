@@ -74,6 +74,11 @@ std::string explain(const Operation& operation) {
     case Errc::bad_key: return peer_name(*link) + " has no region with that key";
     case Errc::out_of_bounds: return "the access does not lie within its span of memory at " + peer_name(*link);
     case Errc::misaligned: return "the word at " + peer_name(*link) + " does not lie at a multiple of its size";
+    case Errc::invalid_argument:
+      if (link && operation.role == Role::composite && operation.size < operation.capacity)
+        return fmt::format("{} sent {} bytes where {} are expected", peer_name(*link), operation.size,
+                           operation.capacity);
+      [[fallthrough]];
     default: return link ? describe_failure(*link) : make_error_code(operation.error).message();
   }
 }

@@ -97,6 +97,7 @@ struct WEFT_API Reduction {
   Kernel kernel;
   std::size_t element_bytes;
   const void* context = nullptr;
+  bool predefined = false;  ///< Any thread may run the kernel. Otherwise only the application's do, holding nothing.
 
   /// The kernel for this processor, or nothing where `op` has no meaning, such as the least complex number.
   [[nodiscard]] static std::optional<Reduction> find(Op op, Element element) noexcept;

@@ -1,4 +1,5 @@
-add_executable(mpi_test datatypes_test.cpp errors_test.cpp main.cpp messages_test.cpp objects_test.cpp requests_test.cpp)
+add_executable(mpi_test
+  collectives_test.cpp datatypes_test.cpp errors_test.cpp main.cpp messages_test.cpp objects_test.cpp requests_test.cpp)
 target_link_libraries(mpi_test PRIVATE mpi_abi weft weft_private GTest::gmock)
 weft_add_ranks_test(mpi mpi_test RANKS 1 2 5)
 target_sources(mpi_test PRIVATE communicators_test.cpp)

@@ -118,6 +118,25 @@ TEST_F(MpiErrors, BadArgumentsOfCollectives) {
   expect(MPI_Allreduce(&x, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER, comm, "recvbuf");
   std::vector<short> all(size);
   expect(MPI_Allgather(&x, 1, MPI_INT, all.data(), 1, MPI_SHORT, comm), MPI_ERR_TRUNCATE, comm, "sendcount");
+  std::vector<int> counts(size, 1);
+  const std::vector<int> places(size);
+  const std::vector<MPI_Datatype> types(size, MPI_DATATYPE_NULL);
+  expect(MPI_Alltoall(all.data(), 1, MPI_INT, all.data(), 1, MPI_INT, comm), MPI_ERR_BUFFER, comm, "as sendbuf");
+  expect(MPI_Scatter(&x, 1, MPI_INT, &x, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER, MPI_COMM_SELF, "as recvbuf");
+  expect(MPI_Gather(MPI_IN_PLACE, 1, MPI_INT, nullptr, 1, MPI_INT, 0, comm), MPI_ERR_BUFFER, comm,
+         rank == 0 ? "recvbuf is a null pointer" : "sendbuf is MPI_IN_PLACE");
+  expect(MPI_Allgatherv(&x, 1, MPI_INT, &y, counts.data(), nullptr, MPI_INT, comm), MPI_ERR_ARG, comm, "displs");
+  expect(MPI_Alltoallw(MPI_IN_PLACE, nullptr, nullptr, nullptr, &x, counts.data(), places.data(), types.data(), comm),
+         MPI_ERR_TYPE, comm, "an element of recvtypes");
+  counts.back() = -1;
+  expect(MPI_Iallgatherv(&x, 1, MPI_INT, &y, counts.data(), places.data(), MPI_INT, comm, &request), MPI_ERR_COUNT,
+         comm, "MPI_Iallgatherv: an element of recvcounts is -1");
+  expect(MPI_Reduce_scatter(&x, &y, counts.data(), MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT, comm, "recvcounts is -1");
+  expect(MPI_Ibarrier(comm, nullptr), MPI_ERR_ARG, comm, "request is a null pointer");
+  MPI_Op op = MPI_SUM;
+  expect(MPI_Op_free(&op), MPI_ERR_OP, MPI_COMM_SELF, "MPI_SUM, which is predefined");
+  expect(MPI_Op_create(nullptr, 0, &op), MPI_ERR_ARG, MPI_COMM_SELF, "user_fn");
+  expect(MPI_Reduce_local(&x, &x, 1, MPI_INT, MPI_SUM), MPI_ERR_BUFFER, MPI_COMM_SELF, "inbuf and inoutbuf");
   expect(MPI_Comm_split(comm, -5, 0, &made), MPI_ERR_ARG, comm, "MPI_Comm_split: color is -5");
 }
 

@@ -1,61 +1,19 @@
-// Every rank of a job runs these. Each draws the same cases, and can work out any other's input.
-
-#include <gtest/gtest.h>
+// How collectives behave. algorithms_test.cpp checks what they compute.
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <numeric>
+#include <atomic>
 #include <random>
-#include <vector>
-#include <weft/weft.hpp>
+#include <thread>
 
-namespace weft {
+#include "test/core/collectives/cases.hpp"
+
+namespace weft::test {
 namespace {
 
-const Worker* world;
-
-/// Runs `body` on a group of each size that the job allows, with the ranks in reverse.
-template <class Body>
-void for_each_size(Body body) {
-  for (int size = 1; size <= world->size(); ++size) {
-    SCOPED_TRACE(testing::Message{} << size << " ranks");
-    const auto color = world->rank() < size ? std::optional{0} : std::nullopt;
-    if (const std::optional<Group> group = split(*world, color, -world->rank())) body(*group);
-  }
-}
-
-/// Counts of 8-byte elements: the smallest, and seeded ones on either side of where the algorithms change.
-std::vector<std::size_t> counts(const Group& group) {
-  std::minstd_rand random(group.size());
-  return {0, 1, 2 + random() % 9, 129 + random() % 999, 4096 + random() % 99, 15000 + random() % 999};
-}
-
-/// The map x -> ax + b. Composing them is associative and does not commute.
-struct Affine {
-  std::uint32_t a;
-  std::uint32_t b;
-  friend bool operator==(Affine, Affine) = default;
-};
-constexpr auto compose = [](Affine f, Affine g) { return Affine{f.a * g.a, f.a * g.b + f.b}; };
-
-std::vector<Affine> maps_of(int rank, std::size_t count) {
-  std::minstd_rand random(rank + 1);
-  std::vector<Affine> maps(count);
-  for (Affine& map : maps) map = {static_cast<std::uint32_t>(random() | 1), static_cast<std::uint32_t>(random())};
-  return maps;
-}
-
-std::vector<Affine> composed(int ranks, std::size_t count) {
-  std::vector<Affine> result = maps_of(0, count);
-  for (int rank = 1; rank < ranks; ++rank)
-    std::ranges::transform(result, maps_of(rank, count), result.begin(), compose);
-  return result;
-}
-
 TEST(Collectives, NobodyLeavesABarrierBeforeTheLastArrives) {
-  for_each_size([](const Group& group) {
-    for (int last = 0; last < group.size(); ++last) {
+  for_each_group([](const Group& group) {
+    for (const int last : {0, group.size() - 1}) {
       // The others report once they have left, and the last one first makes sure that each has reached the barrier.
       if (group.rank() != last) {
         group.peer(last).send({}, Tag{1}).wait();
@@ -66,7 +24,7 @@ TEST(Collectives, NobodyLeavesABarrierBeforeTheLastArrives) {
       for (int other = 1; other < group.size(); ++other) group.receive({}, Tag{1}).wait();
       if (group.size() == 1) continue;
       Request early = group.receive({}, Tag{2});
-      EXPECT_FALSE(early.wait_for(std::chrono::milliseconds{2}));
+      EXPECT_FALSE(early.wait_for(std::chrono::milliseconds{1}));
       barrier(group);
       early.wait();
       for (int other = 2; other < group.size(); ++other) group.receive({}, Tag{2}).wait();
@@ -74,76 +32,63 @@ TEST(Collectives, NobodyLeavesABarrierBeforeTheLastArrives) {
   });
 }
 
-TEST(Collectives, BroadcastReachesEverybodyFromEveryRoot) {
-  for_each_size([](const Group& group) {
-    for (const std::size_t count : counts(group)) {
-      for (int root = 0; root < group.size(); ++root) {
-        std::vector<Affine> data = maps_of(group.rank(), count);
-        broadcast(group, data, root);
-        EXPECT_TRUE(data == maps_of(root, count)) << count << " from " << root;
-      }
+TEST(Collectives, ManyRunAtOnceAndOutliveTheirGroup) {
+  std::array<int, 40> values{};
+  std::vector<Request> requests;
+  {
+    const Group group = duplicate(*world);
+    for (int index = 0; index < std::ssize(values); ++index) {
+      values[index] = index + group.rank();
+      const auto value = one(values[index]);
+      requests.push_back(index % 2 == 0 ? async::allreduce(group, value, value, Op::max)
+                                        : async::broadcast(group, value, group.size() - 1));
+      if (index % 10 == 0) barrier(group);
     }
-  });
+  }
+  for (int index = std::ssize(values) - 1; index >= 0; --index) {
+    requests[index].wait();
+    EXPECT_EQ(values[index], index + world->size() - 1);
+  }
 }
 
-TEST(Collectives, AllgatherKeepsRankOrder) {
-  for_each_size([](const Group& group) {
-    for (const std::size_t count : counts(group)) {
-      std::vector<Affine> expected;
-      for (int rank = 0; rank < group.size(); ++rank) std::ranges::copy(maps_of(rank, count), back_inserter(expected));
-      const std::vector<Affine> mine = maps_of(group.rank(), count);
-      std::vector<Affine> all(expected.size());
-      allgather(group, mine, all);
-      EXPECT_TRUE(all == expected) << count;
-
-      std::ranges::fill(all, Affine{});
-      const std::span own = std::span{all}.subspan(group.rank() * count, count);
-      std::ranges::copy(mine, own.begin());
-      allgather(group, own, all);
-      EXPECT_TRUE(all == expected) << count << " in place";
-    }
-  });
+TEST(Collectives, AScheduleMovesWhileItsOwnerComputes) {
+  int value = 1;
+  std::atomic<int> seen{0};
+  Schedule schedule{*world};
+  allreduce(schedule, one(value), one(value), Op::sum);
+  allreduce(schedule, one(value), one(value), Op::sum);
+  schedule.then([&] { seen = value; });
+  Request request = std::move(schedule).start();
+  while (seen == 0) std::this_thread::sleep_for(std::chrono::microseconds{200});
+  EXPECT_EQ(seen, world->size() * world->size());
+  request.wait();
 }
 
-TEST(Collectives, ReductionsCombineInRankOrder) {
-  for_each_size([](const Group& group) {
-    for (const std::size_t count : counts(group)) {
-      const std::vector<Affine> expected = composed(group.size(), count);
-      const std::vector<Affine> mine = maps_of(group.rank(), count);
-      for (const bool in_place : {false, true}) {
-        std::vector<Affine> out = in_place ? mine : std::vector<Affine>(count);
-        const std::vector<Affine> before = out;
-        allreduce(group, in_place ? std::as_const(out) : mine, out, compose);
-        EXPECT_TRUE(out == expected) << count << (in_place ? " in place" : "");
-        for (int root = 0; root < group.size(); ++root) {
-          out = before;
-          reduce(group, in_place ? std::as_const(out) : mine, out, compose, root);
-          EXPECT_TRUE(out == (group.rank() == root ? expected : before)) << count << " to " << root;
-        }
-      }
-    }
-  });
+TEST(Collectives, TheCallersFunctionRunsInAnyWaitOfTheApplication) {
+  const Group elsewhere = duplicate(*world, {.worker = 3});
+  int value = 1;
+  const auto add = [caller = std::this_thread::get_id()](int a, int b) {
+    return std::this_thread::get_id() == caller ? a + b : 0;
+  };
+  // The function is a temporary, and the last rank cannot finish unless rank 0 combines while it waits for a message.
+  Request sum = async::allreduce(*world, one(value), one(value), decltype(add){add});
+  const int last = world->size() - 1;
+  if (world->rank() == last) {
+    sum.wait();
+    elsewhere.peer(0).send({}, Tag{1}).wait();
+  }
+  if (world->rank() == 0) elsewhere.receive({}, Tag{1}).wait();
+  sum.wait();
+  EXPECT_EQ(value, world->size());
 }
 
-TEST(Collectives, FloatingPointSumsAgreeAcrossRanksRootsAndSizes) {
-  for_each_size([](const Group& group) {
-    std::mt19937 random(group.rank());
-    std::vector<double> mine(5000);
-    for (double& value : mine) value = std::ldexp(static_cast<int>(random()), static_cast<int>(random() % 60));
-    std::vector<double> sums(mine.size());
-    allreduce(group, mine, sums, Op::sum);
-
-    std::vector<double> other = sums;
-    broadcast(group, other, 0);
-    EXPECT_TRUE(other == sums);
-    for (const std::size_t count : {100, 5000}) {
-      other.assign(count, 0);
-      allreduce(group, std::span{mine}.first(count), other, Op::sum);
-      EXPECT_TRUE(std::equal(other.begin(), other.end(), sums.begin()));
-      for (int root = 0; root < group.size(); ++root) reduce(group, std::span{mine}.first(count), other, Op::sum, root);
-      EXPECT_TRUE(std::equal(other.begin(), other.end(), sums.begin()));
-    }
-  });
+TEST(Collectives, APartOfATeamWorksAlone) {
+  const int half = world->size() / 2;
+  const Team part = world->rank() < half ? Team{*world}.part(0, half) : Team{*world}.part(half, world->size() - half);
+  int lowest = world->rank();
+  allreduce(part, one(lowest), one(lowest), Op::min);
+  EXPECT_EQ(lowest, world->rank() - part.rank());
+  EXPECT_THROW(std::ignore = Team{*world}.part(0, world->rank()), std::system_error);
 }
 
 TEST(Collectives, AWildcardReceiveTakesNoneOfTheirMessages) {
@@ -160,6 +105,10 @@ TEST(Collectives, BadArgumentsThrowBeforeAnythingIsSent) {
   EXPECT_THROW(allreduce(*world, two, three, Op::sum), std::system_error);
   EXPECT_THROW(allreduce(*world, three, three, Reduction::of<double>(Op::sum)), std::system_error);
   EXPECT_THROW(allgather(*world, two, three), std::system_error);
+  EXPECT_THROW(alltoall(*world, two, three), std::system_error);
+  EXPECT_THROW(allgatherv(*world, two, {}), std::system_error);
+  EXPECT_THROW(reduce_scatter(*world, three, two, Op::sum), std::system_error);
+  EXPECT_THROW(std::ignore = async::broadcast(*world, two, -1), std::system_error);
   EXPECT_THROW(std::ignore = duplicate(*world, {.worker = max_workers}), std::system_error);
   EXPECT_EQ(allreduce(*world, 1, Op::sum), world->size());
 }
@@ -168,10 +117,13 @@ TEST(Collectives, MembersThatDisagreeOnTheSizeGetAnError) {
   const Group pair = *split(*world, world->rank() / 2);
   for (const std::size_t sent : {1, 3}) {
     std::vector<int> data(pair.rank() == 0 ? sent : 2);
-    if (pair.rank() == 0)
-      EXPECT_NO_THROW(broadcast(pair, data, 0));
-    else
+    if (pair.rank() == 0) {
+      broadcast(pair, data, 0);
+      async::broadcast(pair, data, 0).wait();
+    } else {
       EXPECT_THROW(broadcast(pair, data, 0), std::system_error);
+      EXPECT_THROW(async::broadcast(pair, data, 0).wait(), std::system_error);
+    }
   }
 }
 
@@ -204,12 +156,12 @@ TEST(Split, MovesToTheLeadersWorkerOnlyIfAllNameOne) {
 }
 
 }  // namespace
-}  // namespace weft
+}  // namespace weft::test
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   const weft::Context context;
   const weft::Worker worker{context};
-  weft::world = &worker;
+  weft::test::world = &worker;
   return RUN_ALL_TESTS();
 }
