@@ -31,8 +31,8 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
   bool expose(const void* data, std::size_t size, Exposure& exposure) noexcept override;
   bool pull(const detail::Pull& pull) override;
   Exposure grant(void* data, std::size_t size) noexcept override;
-  std::byte* map(const Exposure& region, std::size_t size) noexcept override {
-    return copies_.peer().mapped(region, size);
+  detail::Projection map(const Exposure& region, std::size_t size) noexcept override {
+    return copies_.peer().project(region, size);
   }
   void drain() noexcept override;
   bool stop() noexcept override;

@@ -29,7 +29,13 @@ std::byte* PeerMemory::mapped(const Exposure& buffer, std::size_t size) noexcept
   if (offset >= arena_size_ || size > arena_size_ - offset) return nullptr;
   const std::size_t end = offset + size;
   if (end > arena_.size() && !arena_.grow(std::min(std::bit_ceil(end), arena_size_))) return nullptr;
+  arena_address_ = reinterpret_cast<std::uintptr_t>(arena_.data());
   return arena_.data() + offset;
+}
+
+detail::Projection PeerMemory::project(const Exposure& buffer, std::size_t size) noexcept {
+  if (same_process_) return detail::Projection::of_own(buffer);
+  return mapped(buffer, size) ? detail::Projection{&arena_address_, buffer.key - 1} : detail::Projection{};
 }
 
 bool PeerMemory::copy(Direction direction, std::byte* own, const Exposure& theirs, std::size_t offset,

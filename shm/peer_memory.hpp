@@ -41,6 +41,9 @@ class PeerMemory {
   /// The buffer as an address of this process, until the next call. Null if it is not mapped here.
   [[nodiscard]] std::byte* mapped(const Exposure& buffer, std::size_t size) noexcept;
 
+  /// The same for as long as this object stays where it is.
+  [[nodiscard]] detail::Projection project(const Exposure& buffer, std::size_t size) noexcept;
+
   [[nodiscard]] bool reaches(const Exposure& buffer, std::size_t size) noexcept {
     return pid_ != 0 || mapped(buffer, size);
   }
@@ -55,6 +58,7 @@ class PeerMemory {
   bool same_process_ = false;
   pid_t pid_ = 0;  // 0 without cross-memory attach.
   std::size_t arena_size_ = 0;
+  std::uintptr_t arena_address_ = 0;
   Mapping arena_;  // It starts as one page, so that the descriptor can be closed, and grows as far as it is used.
 };
 

@@ -9,8 +9,15 @@ namespace {
 [[gnu::tls_model("initial-exec")]] constinit thread_local BlockPool* stock = nullptr;
 
 struct Keeper {
-  Keeper() noexcept { stock = &pool; }
-  ~Keeper() { stock = nullptr; }
+  Keeper() noexcept {
+    stock = &pool;
+    small_blocks.room = 1024;
+  }
+  ~Keeper() {
+    stock = nullptr;
+    while (small_blocks.first) ::operator delete(take_block(SmallBlocks::bytes));
+    small_blocks.room = 0;
+  }
   BlockPool pool;
 };
 
@@ -21,9 +28,13 @@ struct Keeper {
 
 }  // namespace
 
-void* take_block(std::size_t size_bytes) { return stock ? stock->allocate(size_bytes) : take_first_block(size_bytes); }
+constinit thread_local SmallBlocks small_blocks{};
 
-void give_block(void* block, std::size_t size_bytes) noexcept {
+void* take_any_block(std::size_t size_bytes) {
+  return stock ? stock->allocate(size_bytes) : take_first_block(size_bytes);
+}
+
+void give_any_block(void* block, std::size_t size_bytes) noexcept {
   stock ? stock->deallocate(block, size_bytes) : ::operator delete(block);
 }
 

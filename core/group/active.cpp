@@ -7,6 +7,7 @@
 #include "core/group/handles.hpp"
 #include "core/worker/calling.hpp"
 #include "core/worker/inbox.hpp"
+#include "core/worker/replies.hpp"
 #include "core/worker/sleeping.hpp"
 
 namespace weft {
@@ -28,21 +29,6 @@ void check_message(ConstBuffer header, ConstBuffer payload) {
   return to_handle(post_active(*route->link, handler, header, payload), *route->worker);
 }
 
-Operation& active_of(Request::Handle handle) {
-  if (handle == Request::empty_handle) fail(Errc::invalid_argument, "the message has been moved from");
-  return *to_operation(handle);
-}
-
-Request answer_call(Request::Handle handle, bool& awaits_reply, ConstBuffer data, bool copied) {
-  Operation& active = active_of(handle);
-  if (!awaits_reply) fail(Errc::invalid_argument, "the message is no call, or has had its reply");
-  check_buffer(data, "the reply");
-  const Hold hold{*active.worker};
-  Operation* const send = post_reply(active, data, copied);
-  awaits_reply = false;
-  return Request{to_handle(send, *active.worker)};
-}
-
 /// Sets a handler. The old one may be running, so it ends with the next turn of callbacks.
 template <class Argument, class Place>
 void replace(WorkerCore& worker, std::unique_ptr<Responder<Argument>> responder, Place place) {
@@ -50,6 +36,7 @@ void replace(WorkerCore& worker, std::unique_ptr<Responder<Argument>> responder,
   const Hold hold{worker};
   if (!worker.running()) fail(Errc::closed, "cannot set a handler");
   worker.has_had_user_code = true;
+  worker.handler_changes.fetch_add(1, std::memory_order_relaxed);
   old = std::exchange(place(), std::move(responder));
   if (old && worker.dispatcher) worker.replaced_handlers.push_back(std::move(old));
 }
@@ -58,8 +45,9 @@ void replace(WorkerCore& worker, std::unique_ptr<Responder<Argument>> responder,
 
 Request::Handle Endpoint::post_active(Route* route, Handler handler, ConstBuffer header, ConstBuffer payload) {
   ThreadRecord& me = *ThreadRecord::cached;
-  if (route->worker->gate.knock(me) && header.size == 0 && (likely(payload.data != nullptr) || payload.size == 0) &&
-      invoke_at_once(*route->link, handler, payload)) [[likely]]
+  if (route->worker->gate.knock(me) && (likely(payload.data != nullptr) || payload.size == 0) &&
+      (header.size == 0 || (header.data && header.size <= max_header_bytes)) &&
+      invoke_at_once(*route->link, {handler, header.size}, header, payload)) [[likely]]
     return Gate::leave(me, done_at(*route->worker));
   Gate::leave(me);
   return invoke_the_long_way(route, handler, header, payload);
@@ -73,27 +61,46 @@ Request Endpoint::post_call(Handler handler, ConstBuffer header, ConstBuffer pay
   return Request{to_handle(&detail::post_call(*route_->link, handler, header, payload, reply, sizer))};
 }
 
-Endpoint ActiveMessage::from() const { return Endpoint{&active_of(handle_).pattern.source->home}; }
+WorkerCore& ActiveMessage::worker() const {
+  if (!contents_.active) fail(Errc::invalid_argument, "the message has been moved from");
+  return *contents_.active->worker;
+}
 
-WorkerCore& ActiveMessage::worker() const { return *active_of(handle_).worker; }
+Endpoint ActiveMessage::from() const {
+  static_cast<void>(worker());
+  return Endpoint{&contents_.active->pattern.source->home};
+}
 
 Request ActiveMessage::receive(Buffer buffer) {
   check_buffer(buffer, "the receive buffer");
   const Hold hold{worker()};
-  return Request{to_handle(&receive_active(active_of(handle_), buffer))};
+  return Request{to_handle(&receive_active(*contents_.active, buffer, {contents_.payload, size()}))};
 }
 
-void ActiveMessage::reply(ConstBuffer data) { answer_call(handle_, contents_.awaits_reply, data, true).detach(); }
-
-Request ActiveMessage::reply_from(ConstBuffer data) {
-  return answer_call(handle_, contents_.awaits_reply, data, false);
+Request ActiveMessage::answer(ConstBuffer data, bool copied) {
+  check_buffer(data, "the reply");
+  const Hold hold{worker()};
+  if (!awaits_reply()) fail(Errc::invalid_argument, "the message is no call, or has had its reply");
+  Operation* const send = post_reply(*contents_.active->pattern.source, contents_.call, data, copied);
+  contents_.call = 0;
+  return Request{to_handle(send, worker())};
 }
 
-void ActiveMessage::drop(Request::Handle handle) noexcept {
-  Operation& active = *to_operation(handle);
+void ActiveMessage::reply(ConstBuffer data) { answer(data, true).detach(); }
+
+Request ActiveMessage::reply_from(ConstBuffer data) { return answer(data, false); }
+
+void ActiveMessage::keep() const noexcept {
+  const Hold hold{*contents_.active->worker};
+  ++contents_.active->moved;
+}
+
+void ActiveMessage::drop() const noexcept {
+  Operation& active = *contents_.active;
   if (active.worker->forked()) return;
   const Hold hold{*active.worker};
-  release_active(active);
+  if (awaits_reply()) send_outcome(*active.pattern.source, contents_.call, Errc::declined);
+  if (contents_.owned) release_active(active);
 }
 
 void ActiveMessage::reject_header(std::size_t expected_bytes) const {

@@ -36,14 +36,4 @@ inline Operation* to_operation(Request::Handle handle) noexcept {
   return is_operation(handle) ? reinterpret_cast<Operation*>(handle) : nullptr;
 }
 
-/// Of an operation that has finished.
-inline Envelope envelope_of(const Operation& operation) noexcept {
-  const Link* source = operation.pattern.source;
-  if (operation.sends() || !source) return {};
-  return {.source = operation.space->rank_of(source->peer),
-          .worker = source->remote_worker,
-          .tag = Tag{operation.pattern.tag},
-          .size = operation.size};
-}
-
 }  // namespace weft::detail

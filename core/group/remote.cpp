@@ -15,6 +15,16 @@ namespace weft {
 
 using namespace detail;
 
+namespace {
+
+/// The short way, for a thread that has the worker's bias.
+[[gnu::always_inline]] inline bool try_as_owner(const Route& route, const Access& access) noexcept {
+  ThreadRecord& me = *ThreadRecord::cached;
+  return Gate::leave(me, route.worker->gate.knock(me) && access_at_once(*route.link, access));
+}
+
+}  // namespace
+
 void RemoteSpan::reject(std::size_t start, std::size_t size_bytes) const {
   fail(Errc::out_of_bounds, fmt::format("a remote span of {} bytes has no {} bytes at {}", size, size_bytes, start));
 }
@@ -26,18 +36,32 @@ Region Worker::expose(Buffer memory) const {
   return Region{Request{to_handle(operation)}, key};
 }
 
-Request::Handle Endpoint::access_at_once(Route* route, const Access& access) {
-  if (!access.data && access.size != 0) [[unlikely]]
-    return Request::empty_handle;
-  const Hold hold{*route->worker};
-  return detail::access_at_once(*route->link, access) ? done_at(*route->worker) : Request::empty_handle;
-}
-
 Request::Handle Endpoint::post_access(Route* route, const Access& access) {
   check_buffer({access.data, access.size}, "the buffer");
   const Hold hold{*route->worker};
-  return to_handle(&detail::post_access(*route->link, access));
+  return access_at_once(*route->link, access) ? done_at(*route->worker)
+                                              : to_handle(&detail::post_access(*route->link, access));
 }
+
+Request::Handle Endpoint::post_put(Route* route, ConstBuffer data, const RemoteSpan& to) {
+  const auto access = [&] { return Access{Kind::put, to, const_cast<void*>(data.data), data.size}; };
+  return data.data && try_as_owner(*route, access()) ? done_at(*route->worker) : post_access(route, access());
+}
+
+Request::Handle Endpoint::post_get(Route* route, Buffer buffer, const RemoteSpan& from) {
+  const auto access = [&] { return Access{Kind::get, from, buffer.data, buffer.size}; };
+  return buffer.data && try_as_owner(*route, access()) ? done_at(*route->worker) : post_access(route, access());
+}
+
+Endpoint::Fetched Endpoint::atomic_at_once(Route* route, Kind kind, const RemoteSpan& word, std::size_t size,
+                                           std::uint64_t operand, std::uint64_t expected) noexcept {
+  if (kind < Kind::fetch_add || kind > Kind::compare_swap) __builtin_unreachable();
+  std::uint64_t old = 0;
+  const bool done = try_as_owner(*route, {kind, word, &old, size, operand, expected});
+  return {done ? done_at(*route->worker) : Request::empty_handle, old};
+}
+
+Request Endpoint::flush() const { return Request{post_access(route_, {.kind = Kind::flush})}; }
 
 Stream::Stream(Endpoint peer, Tag tag) {
   if (tag == any_tag) fail(Errc::invalid_argument, "a stream cannot have any_tag");

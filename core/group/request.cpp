@@ -133,11 +133,11 @@ void Request::drop(Handle handle) noexcept {
   recycle(operation);
 }
 
-void Request::raise() {
-  const Failure why = *failure();
-  *this = {};
-  throw std::system_error{why.code, why.message};
-}
+Result<Envelope> Request::take_failure() { return *Request{release()}.failure(); }
+
+void detail::throw_failure(const Failure& failure) { throw std::system_error{failure.code, failure.message}; }
+
+void Request::raise() { throw_failure(*take_failure().failure()); }
 
 bool Request::done_within(std::chrono::nanoseconds timeout) const {
   Operation* const operation = to_operation(handle_);

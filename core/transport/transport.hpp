@@ -61,6 +61,22 @@ struct OneSided {
   std::size_t offset;
 };
 
+/// Where a peer's memory is in this process. The base is read at each use, as a mapping may move when it grows.
+struct Projection {
+  const std::uintptr_t* base = nullptr;
+  std::uintptr_t offset = 0;
+
+  static Projection of_own(const Exposure& region) noexcept {
+    static constexpr std::uintptr_t zero = 0;
+    return {&zero, region.address};
+  }
+
+  explicit operator bool() const noexcept { return base != nullptr; }
+  [[nodiscard]] std::byte* at(std::size_t bytes) const noexcept {
+    return reinterpret_cast<std::byte*>(*base + offset + bytes);
+  }
+};
+
 /// The longest payload of `send_packed`.
 inline constexpr std::size_t packed_frame_bytes = 32 << 10;
 
@@ -114,8 +130,8 @@ class Channel {
   /// It is called for every `grant`, after `stop` if the link fails.
   virtual void revoke(const Exposure& /*region*/) noexcept {}
 
-  /// A region that the peer has granted, as an address of this process until the next call, or null.
-  [[nodiscard]] virtual std::byte* map(const Exposure& /*region*/, std::size_t /*size*/) noexcept { return nullptr; }
+  /// Maps a region that the peer has granted, for as long as the channel lives, or returns nothing.
+  [[nodiscard]] virtual Projection map(const Exposure& /*region*/, std::size_t /*size*/) noexcept { return {}; }
 
   /// Starts a put or a get, whose bounds have been checked, and returns true, or declines. It ends in a later poll with
   /// `access_finished`, once the bytes are in place at the far end, or else with the link's failure.

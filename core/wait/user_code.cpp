@@ -13,19 +13,47 @@
 namespace weft::detail {
 namespace {
 
-/// Of each kind in one turn, so that the other kind and the next poll are not kept waiting.
-constexpr int calls_per_turn = 256;
+/// In one turn, so that callbacks and the next poll are not kept waiting.
+constexpr std::uint64_t handler_calls_per_turn = 256;
+
+[[gnu::always_inline]] inline void make_ready(WorkerCore& worker, Callback& callback) noexcept {
+  worker.callbacks.push(callback);
+  worker.raise(UserWork::callbacks);
+}
 
 class CallbackObserver final : public Observer {
+ public:
   void finished(Operation& operation) noexcept override {
-    operation.worker->callbacks.push(*operation.callback);
-    operation.worker->raise(UserWork::callbacks);
+    Callback& callback = *operation.callback;
+    WorkerCore& worker = *operation.worker;
+    if (callback.consumes && operation.error == no_error) [[likely]] {
+      static_cast<Consumer&>(callback).envelope = envelope_of(operation);
+      callback.request = Request::done_handle;
+      worker.operations.give_back(operation);
+    }
+    make_ready(worker, callback);
   }
 };
 
 CallbackObserver callback_observer;
 
 Operation& operation_of(RequestHandle handle) noexcept { return *reinterpret_cast<Operation*>(handle); }
+
+[[gnu::always_inline]] inline void attach(WorkerCore& worker, Callback& callback, RequestHandle request) noexcept {
+  callback.worker = &worker;
+  callback.request = request;
+  worker.has_had_user_code = true;
+  if (!is_operation(request) || operation_of(request).at() == Stage::finished) return make_ready(worker, callback);
+  callback.next = nullptr;
+  operation_of(request).callback = &callback;
+  operation_of(request).observer = &callback_observer;
+}
+
+[[gnu::noinline]] void attach_the_long_way(WorkerCore& worker, Callback& callback, RequestHandle request) noexcept {
+  Gate::leave(*ThreadRecord::cached);
+  const Hold hold{worker};
+  attach(worker, callback, request);
+}
 
 }  // namespace
 
@@ -37,8 +65,8 @@ class Dispatcher {
     if (worker.dispatcher) return;
     worker.dispatcher = ThreadRecord::cached;
     worker.lower(UserWork::callbacks);
+    worker.taken_callbacks.take_all_of(worker.callbacks);
     has_turn_ = true;
-    has_callbacks_ = !worker.callbacks.empty();
     has_callers_ = !is_empty(worker.calling);
   }
   Dispatcher(const Dispatcher&) = delete;
@@ -47,83 +75,114 @@ class Dispatcher {
     if (!has_turn_) return;
     decltype(worker_.replaced_handlers) replaced;
     const Hold hold{worker_};
-    release_message();
+    release_if_delivered();
     if (!worker_.replaced_handlers.empty()) [[unlikely]]
       replaced.swap(worker_.replaced_handlers);
+    worker_.callbacks_run += calls_;
     worker_.dispatcher = nullptr;
     if (!is_empty(worker_.calling)) worker_.calling.shift_forward();
-    if (!is_empty(worker_.calling) || !worker_.callbacks.empty()) worker_.raise(UserWork::callbacks);
+    if (!is_empty(worker_.calling) || worker_.delivering || !worker_.callbacks.empty() ||
+        !worker_.taken_callbacks.empty())
+      worker_.raise(UserWork::callbacks);
   }
 
   explicit operator bool() const noexcept { return has_turn_; }
 
   bool run() {
-    for (int i = 0; i < calls_per_turn && has_callers_ && run_handler(); ++i) ran_ = true;
-    for (int i = 0; i < calls_per_turn && has_callbacks_ && run_callback(); ++i) ran_ = true;
-    return ran_;
+    if (!has_turn_) return false;
+    while (calls_ < handler_calls_per_turn && (has_undelivered() || (has_callers_ && take_next()))) {
+      if (worker_.delivering) deliver(*worker_.delivering);
+    }
+    while (Callback* callback = worker_.taken_callbacks.pop()) {
+      ++calls_;
+      callback->act(*callback, !callback->abandoned);
+    }
+    return calls_ != 0;
+  }
+
+  void finish_delivering() {
+    if (has_turn_ && has_undelivered()) deliver(*worker_.delivering);
   }
 
  private:
-  bool run_callback() {
-    Callback* callback = nullptr;
-    {
-      const Hold hold{worker_};
-      callback = worker_.callbacks.pop();
-      has_callbacks_ = !worker_.callbacks.empty();
-      ++worker_.callbacks_run;
-    }
-    if (callback) callback->act(*callback, !callback->abandoned);
-    return callback != nullptr;
+  /// `length` is how far the message or bundle has been handed to handlers.
+  [[nodiscard]] bool has_undelivered() const noexcept {
+    return worker_.delivering && worker_.delivering->length < end_of(*worker_.delivering->message);
   }
 
-  bool run_handler() {
-    Responder<ActiveMessage>* handler = nullptr;
+  static std::size_t end_of(const Unexpected& message) noexcept { return is_bundle(message) ? message.filled : 1; }
+  static bool is_bundle(const Unexpected& message) noexcept { return message.label.tag == bundle_tag; }
+
+  void release_if_delivered() noexcept {
+    if (worker_.delivering && !has_undelivered()) release_active(*std::exchange(worker_.delivering, nullptr));
+  }
+
+  /// Takes the next message, or tells of a lost peer. Returns false if there was neither.
+  bool take_next() {
     Responder<const PeerFailure>* mourner = nullptr;
     std::optional<PeerFailure> failure;
     {
       const Hold hold{worker_};
-      release_message();
+      release_if_delivered();
       const auto [message, lost] = next_caller(worker_);
-      if (message) [[likely]] {
-        handler = present(*message);
-      } else if (lost) {
-        mourner = worker_.failure_handler.get();
-        failure = {static_cast<int>(lost->peer), lost->error, describe_failure(*lost)};
-      }
+      worker_.delivering = message;
+      has_callers_ = !is_empty(worker_.calling);
+      if (!lost) [[likely]]
+        return message != nullptr;
+      mourner = worker_.failure_handler.get();
+      failure = {static_cast<int>(lost->peer), lost->error, describe_failure(*lost)};
     }
-    if (handler) [[likely]] {
-      (*handler)(message_);
-    } else if (mourner) {
-      (*mourner)(*failure);
-    }
-    return handler || mourner;
+    ++calls_;
+    (*mourner)(*failure);
+    return true;
   }
 
-  Responder<ActiveMessage>* present(Operation& active) noexcept {
+  void deliver(Operation& active) {
     Unexpected& message = *active.message;
-    const ActiveTag tag = ActiveTag::of(message.label.tag);
-    const std::size_t size = message.announcement.size - (tag.is_long ? 0 : tag.header_bytes);
-    message_.handle_ = RequestHandle{reinterpret_cast<std::uintptr_t>(&active)};
-    message_.contents_ = {.header = {message.bytes() + (tag.is_long ? 0 : size), tag.header_bytes},
-                          .payload = message.bytes(),
-                          .size = size,
-                          .awaits_reply = tag.call != 0};
-    ++worker_.callbacks_run;
-    return find_handler(worker_, tag.handler);
+    if (!is_bundle(message)) {
+      active.length = 1;
+      return call(active, ActiveTag::of(message.label.tag), message.bytes(), message.announcement.size);
+    }
+    const Guest* const guest = active.pattern.source->guest.get();
+    while (active.length < message.filled) {
+      Bundled& entry = *std::launder(reinterpret_cast<Bundled*>(message.bytes() + active.length));
+      active.length += Bundled::footprint(entry.size);
+      if (!guest || !guest->closing.load(std::memory_order_relaxed)) [[likely]]
+        call(active, ActiveTag::of(entry.tag), entry.bytes(), entry.size);
+    }
   }
 
-  /// Spares the last message a hold of its own.
-  void release_message() noexcept {
-    if (message_.handle_ == RequestHandle{} || operation_of(message_.handle_).worker != &worker_) return;
-    release_active(operation_of(std::exchange(message_.handle_, {})));
+  [[gnu::always_inline]] void call(Operation& active, ActiveTag tag, const std::byte* bytes, std::size_t size) {
+    ++calls_;
+    if (!handler_ || tag.handler != number_ || worker_.handler_changes.load(std::memory_order_relaxed) != changes_)
+        [[unlikely]] {
+      if (!look_up(*active.pattern.source, tag)) return;
+    }
+    const std::size_t payload_bytes = size - (tag.is_long ? 0 : tag.header_bytes);
+    ActiveMessage message{{.active = &active,
+                           .header = {bytes + (tag.is_long ? 0 : payload_bytes), tag.header_bytes},
+                           .payload = bytes,
+                           .size = payload_bytes,
+                           .call = tag.call}};
+    (*handler_)(message);
+  }
+
+  bool look_up(Link& from, ActiveTag tag) noexcept {
+    const Hold hold{worker_};
+    number_ = tag.handler;
+    changes_ = worker_.handler_changes.load(std::memory_order_relaxed);
+    handler_ = find_handler(worker_, number_);
+    if (!handler_) report_no_handler(from, tag);
+    return handler_ != nullptr;
   }
 
   WorkerCore& worker_;
-  ActiveMessage message_;
+  std::uint64_t calls_ = 0;
+  Responder<ActiveMessage>* handler_ = nullptr;
+  Handler number_{};
+  unsigned changes_ = 0;
   bool has_turn_ = false;
-  bool has_callbacks_ = false;
   bool has_callers_ = false;
-  bool ran_ = false;
 };
 
 bool run_user_work(WorkerCore& worker, UserWork kinds) {
@@ -153,57 +212,46 @@ void between_callbacks(WorkerCore& worker, void (*function)(void*), void* argume
 }
 
 void call_back(Callback& callback, RequestHandle request) {
-  const bool pending = is_operation(request);
-  WorkerCore* const worker =
-      pending ? operation_of(request).worker
-              : reinterpret_cast<WorkerCore*>(static_cast<std::uintptr_t>(request) & ~std::uintptr_t{1});
-  if (!worker) [[unlikely]]
-    reject_empty_request();
-  const Hold hold{*worker};
-  callback.worker = worker;
-  worker->has_had_user_code = true;
-  if (pending && operation_of(request).at() != Stage::finished) {
-    callback.awaited = request;
-    operation_of(request).callback = &callback;
-    operation_of(request).observer = &callback_observer;
-  } else {
-    worker->callbacks.push(callback);
-    worker->raise(UserWork::callbacks);
-  }
+  WorkerCore& worker = is_operation(request) ? *operation_of(request).worker
+                                             : *reinterpret_cast<WorkerCore*>(static_cast<std::uintptr_t>(request) - 1);
+  ThreadRecord& me = *ThreadRecord::cached;
+  if (!worker.gate.knock(me)) [[unlikely]]
+    return attach_the_long_way(worker, callback, request);
+  attach(worker, callback, request);
+  Gate::leave(me);
 }
 
 void retract(Callback& callback) noexcept {
   const Hold hold{*callback.worker};
-  if (callback.awaited == RequestHandle{}) return void(CallbackQueue::remove(callback));
-  operation_of(callback.awaited).observer = nullptr;
+  if (callback.next) return void(CallbackQueue::remove(callback));
+  operation_of(callback.request).observer = nullptr;
   callback.worker = nullptr;
 }
 
 void abandon_user_code(WorkerCore& worker) noexcept {
-  {
-    const Hold hold{worker};
-    if (!worker.has_had_user_code) return;
-    worker.operations.for_each([&](Operation& operation) {
-      if (operation.observer != &callback_observer) return;
-      operation.callback->abandoned = true;
-      if (operation.sends()) return;
-      operation.observer = nullptr;
-      worker.callbacks.push(*operation.callback);
-    });
-    worker.callbacks.abandon_all();
-  }
+  if (const Hold hold{worker}; !worker.has_had_user_code) return;
   const auto drop_all = [](void* argument) {
     auto& ended = *static_cast<WorkerCore*>(argument);
-    for (;;) {
-      Callback* callback = nullptr;
-      if (const Hold hold{ended}; !(callback = ended.callbacks.pop())) break;
-      callback->act(*callback, false);
+    {
+      const Hold hold{ended};
+      ended.operations.for_each([&](Operation& operation) {
+        if (operation.observer != &callback_observer) return;
+        operation.callback->abandoned = true;
+        if (operation.sends()) return;
+        operation.observer = nullptr;
+        ended.callbacks.push(*operation.callback);
+      });
+      ended.taken_callbacks.take_all_of(ended.callbacks);
+      for (auto& handler : std::exchange(ended.handlers, {})) ended.replaced_handlers.push_back(std::move(handler));
+      ended.replaced_handlers.push_back(std::move(ended.failure_handler));
+      ended.handler_changes.fetch_add(1, std::memory_order_relaxed);
     }
-    const Hold hold{ended};
-    for (auto& handler : std::exchange(ended.handlers, {})) ended.replaced_handlers.push_back(std::move(handler));
-    ended.replaced_handlers.push_back(std::move(ended.failure_handler));
+    while (Callback* callback = ended.taken_callbacks.pop()) callback->act(*callback, false);
   };
   between_callbacks(worker, drop_all, &worker);
+  // With no handler left, this only refuses the rest of a bundle.
+  if (const Hold hold{worker}; worker.dispatcher || !worker.delivering) return;
+  Dispatcher{worker}.finish_delivering();
 }
 
 }  // namespace weft::detail

@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Access::Kind;
 
-std::uint64_t place_of(const Access& access) noexcept { return Place{access.where.region, access.where.offset}.word(); }
-
 /// An access that could not be done at once. They start in the order of their calls, as the one at the front of the
 /// queue may open its key or flush.
 class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
@@ -31,7 +29,8 @@ class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
     if (step_ == Step::queued && !start()) return false;
     if (!collect(part_)) return false;
     if (step_ == Step::opening && !failed()) {
-      side_.windows[access_.where.region] = {access_.where.region, access_.where.secret, grant_};
+      const Projection mapped = link_.channel ? link_.channel->map(grant_.exposure, grant_.size) : Projection{};
+      side_.windows[access_.where.region] = {access_.where.region, access_.where.secret, grant_, mapped};
       step_ = Step::queued;
       return advance();
     }
@@ -62,7 +61,7 @@ class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
       ask(Step::opening, RemoteVerb::open, {access_.where.region, access_.where.secret}, one(grant_));
     } else if (const Errc fault = fault_in(access_, window->grant); fault != no_error) {
       fail_with(fault);
-    } else if (access_.size != 0 && !access_mapped(link_, window->grant, access_)) {
+    } else if (access_.size != 0 && !access_mapped(link_, *window, access_)) {
       transfer(window->grant);
       step_ = Step::under_way;
       ++side_.under_way;
@@ -130,9 +129,15 @@ void send_remote(Link& link, RemoteVerb verb, std::uint64_t tag, const ControlWo
                {FrameHeader::make(FrameKind::remote, static_cast<std::uint32_t>(verb), tag, sizeof words), words});
 }
 
-bool put_at_once(Link& link, const Access& put) noexcept {
-  if (put.size >= link.channel->least_one_sided_put_bytes ||
-      !send_at_once(link, FrameHeader::make_word(FrameKind::eager, MatchIds::puts), put.data, put.size, place_of(put)))
+bool recall_window(RemoteSide& side, std::uint64_t region) noexcept {
+  const auto found = side.windows.find(region);
+  if (found != side.windows.end()) side.last_used = &found->second;
+  return found != side.windows.end();
+}
+
+bool put_at_once(Link& link, ConstBuffer data, std::uint64_t place) noexcept {
+  if (data.size >= link.channel->least_one_sided_put_bytes ||
+      !send_at_once(link, FrameHeader::make_word(FrameKind::eager, MatchIds::puts), data.data, data.size, place))
     return false;
   link.remote->unflushed = true;
   ++link.traffic.served_accesses;

@@ -12,12 +12,17 @@ RemoteSide& remote_side(Link& link);
 
 void send_remote(Link& link, RemoteVerb verb, std::uint64_t tag, const ControlWords& words = {}) noexcept;
 
+inline std::uint64_t place_of(const Access& access) noexcept {
+  return Place{access.where.region, access.where.offset}.word();
+}
+
+/// Makes that region's window the one last used, if it has one.
+[[nodiscard]] bool recall_window(RemoteSide& side, std::uint64_t region) noexcept;
+
 /// Null unless that key has been opened.
 [[gnu::always_inline]] inline const Window* find_window(RemoteSide& side, const RemoteSpan& key) noexcept {
   if (!side.last_used || side.last_used->region != key.region) [[unlikely]] {
-    const auto found = side.windows.find(key.region);
-    if (found == side.windows.end()) return nullptr;
-    side.last_used = &found->second;
+    if (!recall_window(side, key.region)) return nullptr;
   }
   return side.last_used->secret == key.secret ? side.last_used : nullptr;
 }
@@ -31,10 +36,9 @@ void send_remote(Link& link, RemoteVerb verb, std::uint64_t tag, const ControlWo
 }
 
 /// Does a valid access with plain loads and stores, if the region can be mapped here.
-[[gnu::always_inline]] inline bool access_mapped(Link& link, const Grant& grant, const Access& access) noexcept {
-  std::byte* const region = link.channel->map(grant.exposure, grant.size);
-  if (!region) return false;
-  std::byte* const target = region + access.where.offset;
+[[gnu::always_inline]] inline bool access_mapped(Link& link, const Window& window, const Access& access) noexcept {
+  if (!window.mapped) return false;
+  std::byte* const target = window.mapped.at(access.where.offset);
   if (access.kind > Access::Kind::get) {
     apply_atomic(target, access);
   } else {
@@ -46,7 +50,7 @@ void send_remote(Link& link, RemoteVerb verb, std::uint64_t tag, const ControlWo
 }
 
 /// Sends a valid put as one frame, if that is the best way and there is room.
-[[nodiscard]] bool put_at_once(Link& link, const Access& put) noexcept;
+[[nodiscard]] bool put_at_once(Link& link, ConstBuffer data, std::uint64_t place) noexcept;
 
 /// The short way: no operation. Returns false, having done nothing, if the access must go the long way.
 [[gnu::always_inline]] inline bool access_at_once(Link& link, const Access& access) noexcept {
@@ -61,7 +65,8 @@ void send_remote(Link& link, RemoteVerb verb, std::uint64_t tag, const ControlWo
   const Window* const window = find_window(*side, access.where);
   if (!window || fault_in(access, window->grant) != no_error) [[unlikely]]
     return false;
-  return access_mapped(link, window->grant, access) || (access.kind == Access::Kind::put && put_at_once(link, access));
+  return access_mapped(link, *window, access) ||
+         (access.kind == Access::Kind::put && put_at_once(link, {access.data, access.size}, place_of(access)));
 }
 
 [[nodiscard]] Operation& post_access(Link& link, const Access& access);

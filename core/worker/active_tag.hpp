@@ -21,6 +21,11 @@ struct ActiveTag {
             .call = static_cast<std::uint32_t>(tag >> 32)};
   }
 
+  /// Whether a message of fewer than 4,096 bytes may have this tag.
+  static constexpr bool fits_short(std::uint64_t tag, std::size_t size) noexcept {
+    return ((tag >> 16) & 0x1fff) <= size;
+  }
+
   [[nodiscard]] constexpr std::uint64_t word() const noexcept {
     return static_cast<std::uint64_t>(handler) | header_bytes << 16 | std::uint64_t{is_long} << 28 |
            std::uint64_t{call} << 32;

@@ -12,11 +12,12 @@ class CallbackQueue {
 
   [[nodiscard]] bool empty() const noexcept { return ends_.next == &ends_; }
 
-  void push(Callback& callback) noexcept {
-    callback.awaited = {};
-    callback.next = &ends_;
-    callback.previous = ends_.previous;
-    ends_.previous = ends_.previous->next = &callback;
+  void push(Callback& callback) noexcept { append(callback, callback); }
+
+  void take_all_of(CallbackQueue& other) noexcept {
+    if (other.empty()) return;
+    append(*other.ends_.next, *other.ends_.previous);
+    other.ends_.next = other.ends_.previous = &other.ends_;
   }
 
   /// Null if there is none.
@@ -29,12 +30,15 @@ class CallbackQueue {
     return callback;
   }
 
-  void abandon_all() noexcept {
-    for (Callback* each = ends_.next; each != &ends_; each = each->next) each->abandoned = true;
+ private:
+  void append(Callback& first, Callback& last) noexcept {
+    last.next = &ends_;
+    first.previous = ends_.previous;
+    ends_.previous->next = &first;
+    ends_.previous = &last;
   }
 
- private:
-  Callback ends_;
+  Callback ends_{nullptr};
 };
 
 }  // namespace weft::detail

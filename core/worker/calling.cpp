@@ -8,11 +8,6 @@
 namespace weft::detail {
 namespace {
 
-void concatenate(std::byte* to, ConstBuffer first, ConstBuffer second) noexcept {
-  copy_bytes(to, first.data, first.size);
-  copy_bytes(to + first.size, second.data, second.size);
-}
-
 /// A send with a copy of its own of two buffers. That is its message, or its preamble if it is given other `data`.
 Operation& make_staged_send(const Route& route, Role role, ConstBuffer first, ConstBuffer second, std::uint64_t tag,
                             std::optional<ConstBuffer> data = {}) {
@@ -20,7 +15,8 @@ Operation& make_staged_send(const Route& route, Role role, ConstBuffer first, Co
   check_can_send(route);
   const std::size_t size = first.size + second.size;
   auto* const copy = static_cast<std::byte*>(worker.blocks.allocate(size + 1));
-  concatenate(copy, first, second);
+  copy_bytes(copy, first.data, first.size);
+  copy_bytes(copy + first.size, second.data, second.size);
   const ConstBuffer message = data.value_or(ConstBuffer{copy, size});
   Operation& send = make_send(route, role, message.data, message.size, tag);
   send.staged = copy;
@@ -31,18 +27,12 @@ Operation& make_staged_send(const Route& route, Role role, ConstBuffer first, Co
 }  // namespace
 
 Operation* post_active(Link& link, Handler handler, ConstBuffer header, ConstBuffer payload, std::uint32_t call) {
+  const ActiveTag tag{handler, header.size, payload.size > max_inline_bytes, call};
+  if (invoke_at_once(link, tag, header, payload)) return nullptr;
   const Route route = link.worker.own_route(link, *link.worker.active);
-  const bool is_long = payload.size > max_inline_bytes;
-  const std::uint64_t tag = ActiveTag{handler, header.size, is_long, call}.word();
-  if (is_long) return start_send(make_staged_send(route, Role::synchronous_send, header, {}, tag, payload));
-
-  const bool sure = call != 0 || link.knows(handler);
-  if (sure) {
-    std::byte both[max_inline_bytes + max_header_bytes];
-    if (header.size != 0) concatenate(both, payload, header);
-    if (send_at_once(route, header.size != 0 ? both : payload.data, payload.size + header.size, tag)) return nullptr;
-  }
-  return start_send(make_staged_send(route, sure ? Role::send : Role::synchronous_send, payload, header, tag));
+  if (tag.is_long) return start_send(make_staged_send(route, Role::synchronous_send, header, {}, tag.word(), payload));
+  const Role role = call != 0 || link.knows(handler) ? Role::send : Role::synchronous_send;
+  return start_send(make_staged_send(route, role, payload, header, tag.word()));
 }
 
 Operation& post_call(Link& link, Handler handler, ConstBuffer header, ConstBuffer payload, Buffer reply, Sizer* sizer) {
@@ -64,17 +54,11 @@ Operation& post_call(Link& link, Handler handler, ConstBuffer header, ConstBuffe
   }
 }
 
-Operation* post_reply(Operation& active, ConstBuffer data, bool copied) {
-  Pattern& label = active.message->label;
-  ActiveTag tag = ActiveTag::of(label.tag);
-  const std::uint32_t call = std::exchange(tag.call, 0);
-  const Route route = active.worker->own_route(*label.source, *active.worker->replies);
-  Operation* send = nullptr;
-  if (!send_at_once(route, data.data, data.size, call))
-    send = copied ? start_send(make_staged_send(route, Role::send, data, {}, call))
-                  : post_send(route, Role::send, data.data, data.size, call);
-  label.tag = tag.word();
-  return send;
+Operation* post_reply(Link& link, std::uint32_t call, ConstBuffer data, bool copied) {
+  const Route route = link.worker.own_route(link, *link.worker.replies);
+  if (send_at_once(route, data.data, data.size, call)) return nullptr;
+  return copied ? start_send(make_staged_send(route, Role::send, data, {}, call))
+                : post_send(route, Role::send, data.data, data.size, call);
 }
 
 }  // namespace weft::detail

@@ -2,6 +2,7 @@
 
 #include <weft/active.hpp>
 
+#include "core/base/copy.hpp"
 #include "core/worker/active_tag.hpp"
 #include "core/worker/sending.hpp"
 
@@ -10,11 +11,18 @@
 
 namespace weft::detail {
 
-/// The short way, for a message with no header. Returns false, having done nothing, if it must go the long way.
-[[gnu::always_inline]] inline bool invoke_at_once(Link& link, Handler handler, ConstBuffer payload) noexcept {
-  return link.knows(handler) && payload.size <= max_inline_bytes &&
-         send_at_once(link, FrameHeader::make_word(FrameKind::eager, MatchIds::active), payload.data, payload.size,
-                      ActiveTag{.handler = handler}.word());
+/// The short way: one frame and no operation. Returns false, having done nothing, if the message must go the long way.
+[[gnu::always_inline]] inline bool invoke_at_once(Link& link, ActiveTag tag, ConstBuffer header,
+                                                  ConstBuffer payload) noexcept {
+  if ((tag.call == 0 && !link.knows(tag.handler)) || payload.size > max_inline_bytes) [[unlikely]]
+    return false;
+  alignas(16) std::byte both[max_inline_bytes + max_header_bytes];
+  if (header.size != 0) {
+    copy_bytes(both, payload.data, payload.size);
+    copy_bytes(both + payload.size, header.data, header.size);
+  }
+  return send_at_once(link, FrameHeader::make_word(FrameKind::eager, MatchIds::active),
+                      header.size != 0 ? both : payload.data, payload.size + header.size, tag.word());
 }
 
 /// Returns null if the send has already succeeded.
@@ -25,7 +33,7 @@ namespace weft::detail {
 [[nodiscard]] Operation& post_call(Link& link, Handler handler, ConstBuffer header, ConstBuffer payload, Buffer reply,
                                    Sizer* sizer);
 
-/// Answers a message from `next_caller`. Returns null if the send has already succeeded.
-[[nodiscard]] Operation* post_reply(Operation& active, ConstBuffer data, bool copied);
+/// Returns null if the send has already succeeded.
+[[nodiscard]] Operation* post_reply(Link& link, std::uint32_t call, ConstBuffer data, bool copied);
 
 }  // namespace weft::detail

@@ -22,9 +22,9 @@ void close_account(Link& link) noexcept;
 
 void return_credit(Link& link) noexcept;
 
-/// Notes that messages which came on credit, each of that size, have matched or been dropped.
-[[gnu::always_inline]] inline void earn_credit(Link& link, std::size_t size, unsigned count = 1) noexcept {
-  if ((link.until_return -= credit_cost(size) * count) <= 0) [[unlikely]]
+/// Notes that messages which came on that much credit have matched or been dropped.
+[[gnu::always_inline]] inline void earn_credit(Link& link, std::int64_t amount) noexcept {
+  if ((link.until_return -= amount) <= 0) [[unlikely]]
     return_credit(link);
 }
 

@@ -5,6 +5,7 @@
 #include "core/base/copy.hpp"
 #include "core/os/check.hpp"
 #include "core/worker/composite.hpp"
+#include "core/worker/credit.hpp"
 #include "core/worker/replies.hpp"
 #include "core/worker/sending.hpp"
 
@@ -12,6 +13,11 @@ namespace weft::detail {
 namespace {
 
 using Form = Announcement::Form;
+
+// A bundle spares its messages a block, a place in the queue and a hold each. It is small, as one message may be all
+// that it gets, and has credit only for that.
+constexpr std::size_t bundle_bytes = 1024 - sizeof(Unexpected);
+constexpr std::size_t longest_bundled_bytes = 128;
 
 class FetchObserver final : public Observer {
   void finished(Operation& fetch) noexcept override { list_as_calling(*fetch.pattern.source); }
@@ -31,10 +37,7 @@ void acknowledge(Unexpected& message) noexcept {
 }
 
 void refuse(Unexpected& message) noexcept {
-  Link& link = *message.label.source;
-  ++link.traffic.refused;
-  // The sender took the handler for granted, as an earlier Worker of this index had it.
-  if (!message.announcement.awaits_answer()) send_outcome(link, forget_handlers, Errc::no_handler);
+  report_no_handler(*message.label.source, ActiveTag::of(message.label.tag));
   turn_down(message, Errc::no_handler);
   dispose(message);
 }
@@ -81,6 +84,11 @@ Unexpected* end_fetch(Link& link) noexcept {
     }
     auto* const message = static_cast<Unexpected*>(worker.active->arrivals.find({&link, any_tag.value}));
     if (!message) return nullptr;
+    if (message->announcement.form == Form::bundle) [[likely]] {
+      if (link.bundle == message) link.bundle = nullptr;
+      worker.active->arrivals.remove(*message);
+      return message;
+    }
     const ActiveTag tag = ActiveTag::of(message->label.tag);
     const bool handled = find_handler(worker, tag.handler);
     if (handled && !tag.is_long &&
@@ -95,6 +103,27 @@ Unexpected* end_fetch(Link& link) noexcept {
     }
     refuse(*message);
   }
+}
+
+[[gnu::always_inline]] inline bool add_to_bundle(Link& link, std::uint64_t tag, const std::byte* bytes,
+                                                 std::size_t size) noexcept {
+  Unexpected& bundle = *link.bundle;
+  auto* const entry = new (bundle.bytes() + bundle.filled) Bundled{tag, size};
+  bundle.filled += Bundled::footprint(size);
+  bundle.announcement.size += static_cast<std::size_t>(credit_cost(size));
+  link.held += credit_cost(size);
+  link.until_return += credit_cost(size);  // The run will count it as earned.
+  copy_bytes(entry->bytes(), bytes, size);
+  return true;
+}
+
+[[gnu::noinline]] bool start_bundle(Link& link, std::uint64_t tag, const std::byte* bytes, std::size_t size) noexcept {
+  if (!link.listening) return false;
+  link.bundle = store({&link, bundle_tag}, {.form = Form::bundle, .preamble = bundle_bytes}, nullptr, 0);
+  if (!link.bundle) return false;
+  link.worker.active->arrivals.add(*link.bundle);
+  list_as_calling(link);
+  return add_to_bundle(link, tag, bytes, size);
 }
 
 /// Whether this is the moment to tell of the link's peer. It is so for only one link of each.
@@ -119,20 +148,17 @@ bool is_well_formed(ActiveTag tag, const Announcement& message) noexcept {
 }
 
 bool store_active(Link& link, std::uint64_t tag, const std::byte* bytes, std::size_t size) noexcept {
-  const Announcement announcement{.size = size};
-  if (!link.listening || !is_well_formed(ActiveTag::of(tag), announcement)) [[unlikely]]
+  if (size > longest_bundled_bytes || !ActiveTag::fits_short(tag, size) || link.held + credit_cost(size) > link.window)
+      [[unlikely]]
     return false;
-  Unexpected* const message = store({&link, tag}, announcement, bytes, size);
-  if (!message) [[unlikely]]
-    return false;
-  link.worker.active->arrivals.add(*message);
-  link.until_return += credit_cost(size);  // The run will count it as earned.
-  if (!link.calling) list_as_calling(link);
-  return true;
+  if (!link.bundle || link.bundle->filled + Bundled::footprint(size) > bundle_bytes) [[unlikely]]
+    return start_bundle(link, tag, bytes, size);
+  return add_to_bundle(link, tag, bytes, size);
 }
 
 void on_active(Unexpected& message) noexcept {
   Link& link = *message.label.source;
+  link.bundle = nullptr;
   if (find_handler(link.worker, ActiveTag::of(message.label.tag).handler)) acknowledge(message);
   list_as_calling(link);
 }
@@ -152,7 +178,10 @@ Caller next_caller(WorkerCore& worker) {
       active.space = worker.active;
       active.pattern = message->label;
       active.message = message;
+      active.moved = 1;
+      active.length = 0;
       active.enter(Stage::finished);
+      if (worker.active->arrivals.empty() && link.state == Link::State::open) unlist(link);
       return {.message = &active};
     }
     unlist(link);
@@ -161,41 +190,41 @@ Caller next_caller(WorkerCore& worker) {
   return {};
 }
 
-Operation& receive_active(Operation& active, Buffer buffer) {
+Operation& receive_active(Operation& active, Buffer buffer, ConstBuffer arrived) {
   WorkerCore& worker = *active.worker;
-  Unexpected& message = *active.message;
-  Announcement& announcement = message.announcement;
-  const ActiveTag tag = ActiveTag::of(message.label.tag);
+  Announcement& announcement = active.message->announcement;
+  const bool is_long = arrived.size > max_inline_bytes;
   if (!worker.running()) fail(Errc::closed, "cannot receive");
-  if (tag.is_long && announcement.answered) fail(Errc::invalid_argument, "the payload has already been received");
+  if (is_long && announcement.answered) fail(Errc::invalid_argument, "the payload has already been received");
   Operation& receive = worker.operations.take(worker);
-  prepare(receive, *worker.active, Role::receive, message.label, buffer.data, buffer.size);
-  if (tag.is_long) {
+  prepare(receive, *worker.active, Role::receive, active.pattern, buffer.data, buffer.size);
+  if (is_long) {
     announcement.answered = true;
-    accept(receive, message.label, announcement, nullptr, 0);
+    accept(receive, active.pattern, announcement, nullptr, 0);
   } else {
-    receive.size = announcement.size - tag.header_bytes;
-    copy_bytes(buffer.data, message.bytes(), std::min(receive.size, buffer.size));
+    receive.size = arrived.size;
+    copy_bytes(buffer.data, arrived.data, std::min(arrived.size, buffer.size));
     finish(receive);
   }
   return receive;
 }
 
+void report_no_handler(Link& link, ActiveTag tag) noexcept {
+  ++link.traffic.refused;
+  // Unless it is a call, the sender took the handler for granted, as an earlier Worker of this index had it.
+  send_outcome(link, tag.call, Errc::no_handler);
+}
+
 void turn_down(Unexpected& message, Errc why) noexcept {
-  Link& link = *message.label.source;
   Announcement& announcement = message.announcement;
   if (announcement.awaits_answer() && !std::exchange(announcement.answered, true))
-    answer(link, FrameKind::reject, announcement.send_id, why);
-  if (ActiveTag tag = ActiveTag::of(message.label.tag); tag.call != 0) {
-    send_outcome(link, std::exchange(tag.call, 0), why);
-    message.label.tag = tag.word();
-  }
+    answer(*message.label.source, FrameKind::reject, announcement.send_id, why);
 }
 
 void release_active(Operation& active) noexcept {
+  if (--active.moved != 0) return;
   Unexpected& message = *std::exchange(active.message, nullptr);
-  if (message.announcement.awaits_answer() || ActiveTag::of(message.label.tag).call != 0) [[unlikely]]
-    turn_down(message, Errc::declined);
+  turn_down(message, Errc::declined);
   dispose(message);
   active.worker->operations.give_back(active);
 }

@@ -92,6 +92,7 @@ struct alignas(64) Link : Hook<>, Hook<Calling> {
   std::vector<std::byte> bounce;  ///< Where a transport writes `data` for a receive with an arrangement.
 
   std::vector<std::uint8_t> known_handlers;  ///< By number: whether the peer has shown that it has it.
+  Unexpected* bundle = nullptr;              ///< Its newest active message, if more can be added to that.
   Operation* fetch = nullptr;                ///< Gets the bytes of the peer's oldest active message.
   std::shared_ptr<RemoteSide> remote;        ///< Null until needed. Nobody shares it.
   Route home{};                              ///< In the group of the whole job.

@@ -42,9 +42,7 @@ class LoopbackChannel final : public Channel {
   Exposure grant(void* data, std::size_t) noexcept override {
     return {.address = reinterpret_cast<std::uintptr_t>(data)};
   }
-  std::byte* map(const Exposure& region, std::size_t) noexcept override {
-    return reinterpret_cast<std::byte*>(region.address);
-  }
+  Projection map(const Exposure& region, std::size_t) noexcept override { return Projection::of_own(region); }
 
   void drain() noexcept override {}
 

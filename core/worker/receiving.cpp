@@ -13,6 +13,11 @@
 namespace weft::detail {
 namespace {
 
+std::int64_t credit_in(const Announcement& message) noexcept {
+  if (message.form == Announcement::Form::bundle) return static_cast<std::int64_t>(message.size);
+  return message.carries_bytes() ? credit_cost(message.size) : 0;
+}
+
 /// Copies the next bytes of a message, as far as they fit.
 void fill(Operation& receive, const std::byte* bytes, std::size_t size) noexcept {
   if (receive.moved < receive.capacity) {
@@ -30,14 +35,15 @@ void ask_for_data(Operation& receive) noexcept {
 }
 
 void turn_away(Link& link, const Announcement& message, Errc why = no_error) noexcept {
-  if (message.carries_bytes()) earn_credit(link, message.size);
+  earn_credit(link, credit_in(message));
   if (message.awaits_answer()) answer(link, FrameKind::reject, message.send_id, why);
 }
 
 void release(Unexpected& message) noexcept {
   Link& link = *message.label.source;
   if (link.assembly.message == &message) link.assembly.message = nullptr;
-  if (message.announcement.carries_bytes()) link.held -= credit_cost(message.announcement.size);
+  if (link.bundle == &message) link.bundle = nullptr;
+  link.held -= credit_in(message.announcement);
   link.worker.blocks.deallocate(&message, Unexpected::footprint(message.announcement));
 }
 
@@ -92,7 +98,7 @@ bool accept(Operation& receive, Pattern label, const Announcement& message, cons
 
   if (message.carries_bytes()) {
     fill(receive, bytes, available);
-    earn_credit(link, message.size);
+    earn_credit(link, credit_cost(message.size));
   }
   if (message.carries_bytes() ? available == message.size : receive.length == 0) {
     if (message.awaits_answer()) answer(link, FrameKind::done, message.send_id);
@@ -123,7 +129,7 @@ void accept_stored(Operation& receive, Unexpected& message) noexcept {
 Unexpected* store(Pattern label, const Announcement& announcement, const std::byte* bytes,
                   std::size_t available) noexcept {
   Link& link = *label.source;
-  const std::int64_t cost = announcement.carries_bytes() ? credit_cost(announcement.size) : 0;
+  const std::int64_t cost = credit_in(announcement);
   if (link.held + cost > link.window) {
     break_link(link, Errc::protocol, "sent more than its credit");
     return nullptr;
@@ -145,7 +151,7 @@ Unexpected* store(Pattern label, const Announcement& announcement, const std::by
 }
 
 void dispose(Unexpected& message) noexcept {
-  if (message.announcement.carries_bytes()) earn_credit(*message.label.source, message.announcement.size);
+  earn_credit(*message.label.source, credit_in(message.announcement));
   release(message);
 }
 

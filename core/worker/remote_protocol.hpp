@@ -9,7 +9,7 @@
 #include <weft/remote.hpp>
 
 #include "core/base/list.hpp"
-#include "core/transport/frame.hpp"
+#include "core/transport/transport.hpp"
 
 // What the two sides of remote memory share. A holder opens a key before its first use. Where it then cannot reach the
 // memory itself, a put is a message in the space of puts, and all else is a `remote` frame that the owner's worker
@@ -51,6 +51,7 @@ struct Window {
   std::uint64_t region = 0;
   std::uint64_t secret = 0;
   Grant grant{};
+  Projection mapped{};  ///< It is the channel's, and so valid only while the link is open.
 };
 
 /// A link's part in remote memory.

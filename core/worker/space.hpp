@@ -20,6 +20,7 @@ struct Announcement {
     whole,    ///< The same, but the sender waits to hear that it has matched.
     bare,     ///< The sender keeps the bytes.
     exposed,  ///< The same, and they can be pulled.
+    bundle,   ///< Short active messages of one link, kept together. Its size is the credit that they hold.
   };
 
   std::size_t size = 0;
@@ -31,7 +32,7 @@ struct Announcement {
 
   /// Whether its bytes travel on credit.
   [[nodiscard]] bool carries_bytes() const noexcept { return form <= Form::whole; }
-  [[nodiscard]] bool awaits_answer() const noexcept { return form != Form::eager; }
+  [[nodiscard]] bool awaits_answer() const noexcept { return form != Form::eager && form != Form::bundle; }
 };
 
 /// A message that no receive has matched. Its bytes if it carries them, or else its preamble, follow it in memory.

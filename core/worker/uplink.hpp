@@ -57,7 +57,7 @@ class EagerRun {
   [[gnu::always_inline]] void end(unsigned delivered) noexcept {
     link_.traffic.received_messages += delivered;
     link_.traffic.received_bytes += size_ * delivered;
-    earn_credit(link_, size_, delivered);
+    earn_credit(link_, credit_cost(size_) * delivered);
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }

@@ -86,7 +86,11 @@ struct alignas(separation_bytes) WorkerCore {
   CallbackQueue callbacks;
   List<Link, Calling> calling;
   const ThreadRecord* dispatcher = nullptr;  ///< The thread that has the turn to run callbacks.
+  // These two belong to that thread, which needs no hold for them.
+  CallbackQueue taken_callbacks;
+  Operation* delivering = nullptr;  ///< From `next_caller`, with messages that no handler has had yet.
   std::uint64_t callbacks_run = 0;
+  std::atomic<unsigned> handler_changes{0};  ///< Tells that thread to look its handler up again. It publishes nothing.
   std::vector<std::unique_ptr<Responder<ActiveMessage>>> handlers;
   std::uint32_t last_reply_tag = 0;
   bool has_had_user_code = false;
@@ -197,6 +201,16 @@ inline void start_transfer(Operation& operation, Stage stage) noexcept {
   ++operation.worker->transfers;
   ++operation.pattern.source->transfers;
   operation.enter(stage);
+}
+
+/// Of an operation that has finished.
+inline Envelope envelope_of(const Operation& operation) noexcept {
+  const Link* source = operation.pattern.source;
+  if (operation.sends() || !source) return {};
+  return {.source = operation.space->rank_of(source->peer),
+          .worker = source->remote_worker,
+          .tag = Tag{operation.pattern.tag},
+          .size = operation.size};
 }
 
 /// Asks any operation to end early. It may end now, later, or as if it had not been asked.

@@ -11,7 +11,8 @@ namespace weft {
 
 namespace detail {
 class Dispatcher;
-}
+struct Operation;
+}  // namespace detail
 
 inline constexpr std::size_t max_header_bytes = 2048;
 
@@ -22,16 +23,16 @@ inline constexpr std::size_t max_inline_bytes = 8192;
 /// declines a long payload that was not received, and fails a call that had no reply, with `Errc::declined`.
 class WEFT_API ActiveMessage {
  public:
-  ActiveMessage(ActiveMessage&& other) noexcept
-      : handle_{std::exchange(other.handle_, {})}, contents_{std::exchange(other.contents_, {})} {}
+  ActiveMessage(ActiveMessage&& other) noexcept : contents_{std::exchange(other.contents_, {})} {
+    if (contents_.active && !std::exchange(contents_.owned, true)) keep();
+  }
   ActiveMessage& operator=(ActiveMessage&& other) noexcept {
     ActiveMessage taken{std::move(other)};
-    std::swap(handle_, taken.handle_);
     std::swap(contents_, taken.contents_);
     return *this;
   }
   ~ActiveMessage() {
-    if (handle_ != Request::empty_handle) drop(handle_);
+    if (contents_.owned || awaits_reply()) drop();
   }
 
   /// The worker that sent it. Its `rank` is the sender's in the job, or the `Connection::id`.
@@ -62,7 +63,7 @@ class WEFT_API ActiveMessage {
   Request receive(Buffer buffer);
 
   /// Whether it came from `Endpoint::call`, and has had no reply.
-  [[nodiscard]] bool awaits_reply() const noexcept { return contents_.awaits_reply; }
+  [[nodiscard]] bool awaits_reply() const noexcept { return contents_.call != 0; }
 
   /// Answers the call. What cannot leave at once is copied, and an error is only the caller's to see.
   void reply(ConstBuffer data = {});
@@ -73,21 +74,25 @@ class WEFT_API ActiveMessage {
  private:
   friend class detail::Dispatcher;
   friend class Worker;
-  ActiveMessage() noexcept = default;
 
-  static void drop(Request::Handle handle) noexcept;
+  struct Contents {
+    detail::Operation* active = nullptr;  // It has the bytes, and keeps the sender's link in memory.
+    std::span<const std::byte> header;
+    const std::byte* payload = nullptr;
+    std::size_t size = 0;
+    std::uint32_t call = 0;
+    bool owned = false;  // Until it is moved, it borrows `active` from the thread that runs the handler.
+  };
+
+  explicit ActiveMessage(const Contents& contents) noexcept : contents_{contents} {}
+
+  void keep() const noexcept;
+  void drop() const noexcept;
+  Request answer(ConstBuffer data, bool copied);
   [[nodiscard]] detail::WorkerCore& worker() const;
   [[noreturn]] void reject_header(std::size_t expected_bytes) const;
   [[noreturn]] void reject_payload() const;
 
-  struct Contents {
-    std::span<const std::byte> header;
-    const std::byte* payload = nullptr;
-    std::size_t size = 0;
-    bool awaits_reply = false;
-  };
-
-  Request::Handle handle_{};
   Contents contents_;
 };
 

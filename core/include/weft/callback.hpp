@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <utility>
+#include <weft/envelope.hpp>
 #include <weft/export.hpp>
 
 // How the templates of the other headers hand user code to a worker. Programs do not use these names.
@@ -21,8 +23,32 @@ constexpr bool is_operation(RequestHandle handle) noexcept {
 }
 
 /// The calling thread's stock of memory, which makes no heap call once it is warm. Any thread may give a block back.
-[[nodiscard]] WEFT_API void* take_block(std::size_t size_bytes);
-WEFT_API void give_block(void* block, std::size_t size_bytes) noexcept;
+[[nodiscard]] WEFT_API void* take_any_block(std::size_t size_bytes);
+WEFT_API void give_any_block(void* block, std::size_t size_bytes) noexcept;
+
+/// The part of that stock which is reached with no call.
+struct SmallBlocks {
+  static constexpr std::size_t bytes = 160;
+  void* first;       ///< Each block starts with the address of the next.
+  std::size_t room;  ///< For how many more.
+};
+[[gnu::tls_model("initial-exec")]] WEFT_API extern constinit thread_local SmallBlocks small_blocks;
+
+[[nodiscard, gnu::always_inline]] inline void* take_block(std::size_t size_bytes) {
+  if (size_bytes > SmallBlocks::bytes) return take_any_block(size_bytes);
+  if (!small_blocks.first) [[unlikely]]
+    return take_any_block(SmallBlocks::bytes);
+  ++small_blocks.room;
+  return std::exchange(small_blocks.first, *static_cast<void**>(small_blocks.first));
+}
+
+[[gnu::always_inline]] inline void give_block(void* block, std::size_t size_bytes) noexcept {
+  if (size_bytes > SmallBlocks::bytes) return give_any_block(block, size_bytes);
+  if (small_blocks.room == 0) [[unlikely]]
+    return give_any_block(block, SmallBlocks::bytes);
+  --small_blocks.room;
+  new (block) void* {std::exchange(small_blocks.first, block)};
+}
 
 struct Pooled {
   static void* operator new(std::size_t size) { return take_block(size); }
@@ -39,37 +65,30 @@ struct PooledObject : Pooled {
 /// User code that waits for a request. The worker guards all but `act`.
 struct Callback {
   /// Called once, with nothing held: to run it, or else because the worker has ended.
-  void (*act)(Callback& self, bool run) = nullptr;
+  using Act = void (*)(Callback& self, bool run);
+
+  explicit Callback(Act action, bool consuming = false) noexcept : act{action}, consumes{consuming} {}
+
+  Act act;
   WorkerCore* worker = nullptr;  ///< Null unless the worker has it.
-  RequestHandle awaited{};       ///< Until that is done.
-  Callback* next = nullptr;      ///< From then on.
-  Callback* previous = nullptr;
+  Callback* next;                ///< Null until the request is done.
+  Callback* previous;
+  RequestHandle request;
   bool abandoned = false;
+  /// It is a Consumer. If its request succeeds, the worker frees that and makes `request` odd.
+  const bool consumes;
 };
 
-/// Has the request's worker call back once the request is done. It stays the caller's, and must not be waited for.
+struct Consumer : Callback {
+  explicit Consumer(Act action) noexcept : Callback{action, true} {}
+  Envelope envelope;
+};
+
+/// Has the request's worker call back once the request is done. The request must not be waited for meanwhile.
 WEFT_API void call_back(Callback& callback, RequestHandle request);
 
 /// Takes a callback back that has not been called.
 WEFT_API void retract(Callback& callback) noexcept;
-
-template <class Pending, class Function>
-void then(Pending pending, Function function) {
-  struct Continuation : Callback, PooledObject {
-    Continuation(Function&& f, Pending&& p) : Callback{.act = call}, function{std::move(f)}, pending{std::move(p)} {}
-
-    static void call(Callback& base, bool run) {
-      const std::unique_ptr<Continuation> self{static_cast<Continuation*>(&base)};
-      if (run) self->function(self->pending.result());
-    }
-
-    Function function;  // It may own the buffer, and so ends after the request.
-    Pending pending;
-  };
-  auto continuation = std::make_unique<Continuation>(std::move(function), std::move(pending));
-  call_back(*continuation, continuation->pending.handle());
-  static_cast<void>(continuation.release());
-}
 
 /// User code that a worker keeps, and calls again and again.
 template <class Argument>

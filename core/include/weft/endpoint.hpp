@@ -73,12 +73,8 @@ class WEFT_API Endpoint {
   // any order, unless a fence or a flush comes between them.
 
   /// Done when `data` is the caller's again. Only a flush tells that it has arrived.
-  Request put(ConstBuffer data, const RemoteSpan& to) const {
-    return access({.kind = Kind::put, .where = to, .data = const_cast<void*>(data.data), .size = data.size});
-  }
-  Request get(Buffer buffer, const RemoteSpan& from) const {
-    return access({.kind = Kind::get, .where = from, .data = buffer.data, .size = buffer.size});
-  }
+  Request put(ConstBuffer data, const RemoteSpan& to) const { return Request{post_put(route_, data, to)}; }
+  Request get(Buffer buffer, const RemoteSpan& from) const { return Request{post_get(route_, buffer, from)}; }
 
   /// These three give the word's old value. They are atomic with each other, and with the owner's `std::atomic_ref`.
   template <AtomicWord T = std::uint64_t>
@@ -96,7 +92,7 @@ class WEFT_API Endpoint {
   }
 
   /// Done when every earlier access through this worker to this endpoint has taken effect.
-  Request flush() const { return access({.kind = Kind::flush}); }
+  Request flush() const;
 
   /// Later accesses take effect after the earlier ones. It does not wait, and does not order messages.
   void fence() const { flush().detach(); }
@@ -131,23 +127,27 @@ class WEFT_API Endpoint {
   static Request::Handle post_active(detail::Route* route, Handler handler, ConstBuffer header, ConstBuffer payload);
   Request post_call(Handler handler, ConstBuffer header, ConstBuffer payload, Buffer reply, detail::Sizer* sizer) const;
 
-  /// Returns `empty_handle`, having done nothing, if the access cannot be done inside this call.
-  static Request::Handle access_at_once(detail::Route* route, const detail::Access& access);
+  static Request::Handle post_put(detail::Route* route, ConstBuffer data, const RemoteSpan& to);
+  static Request::Handle post_get(detail::Route* route, Buffer buffer, const RemoteSpan& from);
   static Request::Handle post_access(detail::Route* route, const detail::Access& access);
 
-  Request access(const detail::Access& what) const {
-    const Request::Handle done = access_at_once(route_, what);
-    return Request{done != Request::empty_handle ? done : post_access(route_, what)};
-  }
+  struct Fetched {
+    Request::Handle done;  // Empty, with nothing done, if the word cannot be reached inside the call.
+    std::uint64_t old;
+  };
+  static Fetched atomic_at_once(detail::Route* route, Kind kind, const RemoteSpan& word, std::size_t size,
+                                std::uint64_t operand, std::uint64_t expected) noexcept;
 
   template <class T>
   Future<T> atomic(Kind kind, const RemoteSpan& word, T operand, T expected) const {
-    T old{};
-    detail::Access what{kind, word, &old, sizeof old, std::uint64_t(operand), std::uint64_t(expected)};
-    if (Request done{access_at_once(route_, what)}) return {std::move(done), old};
+    const auto [done, old] =
+        atomic_at_once(route_, kind, word, sizeof(T), std::uint64_t(operand), std::uint64_t(expected));
+    if (done != Request::empty_handle) [[likely]]
+      return {Request{done}, static_cast<T>(old)};
     auto slot = std::make_unique<detail::DataSlot<T>>();
-    what.data = &slot->data;
-    return {Request{post_access(route_, what)}, std::move(slot)};
+    Request request{
+        post_access(route_, {kind, word, &slot->data, sizeof(T), std::uint64_t(operand), std::uint64_t(expected)})};
+    return {std::move(request), std::move(slot)};
   }
 
   detail::Route* route_;

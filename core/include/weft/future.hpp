@@ -85,20 +85,22 @@ class [[nodiscard]] Future {
  public:
   Future() noexcept = default;
   Future(Request request, std::unique_ptr<detail::Slot<T>> slot) noexcept
-      : slot_{std::move(slot)}, request_{std::move(request)} {}
-  Future(Request done, ValueOf<T> value) : value_{std::move(value)}, request_{std::move(done)} {}
+      : source_{.slot = std::move(slot)}, request_{std::move(request)} {}
+  Future(Request done, ValueOf<T> value) : source_{.value = std::move(value)}, request_{std::move(done)} {}
   Future(Future&&) noexcept = default;
   Future& operator=(Future&& other) noexcept {
     request_ = std::move(other.request_);
-    slot_ = std::move(other.slot_);
-    value_ = std::move(other.value_);
+    source_ = std::move(other.source_);
     return *this;
   }
 
   /// False for a default, moved-from or consumed future, which cannot be waited for.
   explicit operator bool() const noexcept { return bool{request_}; }
 
-  T wait() { return static_cast<T>(result().value()); }
+  T wait() {
+    if (source_.value && request_.release() != Request::empty_handle) return static_cast<T>(*std::move(source_.value));
+    return static_cast<T>(result().value());
+  }
 
   std::optional<ValueOf<T>> wait_for(std::chrono::nanoseconds timeout) {
     if (!request_.done_within(timeout)) return std::nullopt;
@@ -108,17 +110,19 @@ class [[nodiscard]] Future {
   /// An exception that ended a task, or that the container threw, is still thrown.
   Result<T> result() {
     if (!request_) detail::reject_empty_request();
-    Result<Envelope> outcome = request_.result();
-    const auto slot = std::move(slot_);
-    if (slot && slot->exception) std::rethrow_exception(slot->exception);
-    if (slot && slot->failure) return *slot->failure;
-    if (!outcome) return *outcome.failure();
-    return slot ? slot->take(*outcome) : *std::move(value_);
+    return source_.conclude(request_.result());
   }
 
   template <std::invocable<Result<T>> Function>
   void then(Function function) && {
-    detail::then(std::move(*this), std::move(function));
+    if (!request_) detail::reject_empty_request();
+    if (source_.value) {
+      std::move(request_).then([value = *std::move(source_.value), f = std::move(function)](
+                                   const Result<Envelope>&) mutable { f(Result<T>{std::move(value)}); });
+    } else {
+      std::move(request_).then([source = std::move(source_), f = std::move(function)](
+                                   const Result<Envelope>& outcome) mutable { f(source.conclude(outcome)); });
+    }
   }
 
   /// Lets it finish unobserved. The worker frees what it owns.
@@ -132,8 +136,22 @@ class [[nodiscard]] Future {
   [[nodiscard]] Request::Handle handle() const noexcept { return request_.handle(); }
 
  private:
-  std::optional<ValueOf<T>> value_;
-  std::unique_ptr<detail::Slot<T>> slot_;
+  /// It has a value if the request was done inside the posting call, and else a slot.
+  struct Source {
+    Result<T> conclude(const Result<Envelope>& outcome) {
+      if (value) return *std::move(value);
+      const auto ended = std::move(slot);
+      if (ended->exception) std::rethrow_exception(ended->exception);
+      if (ended->failure) return *ended->failure;
+      if (!outcome) return *outcome.failure();
+      return ended->take(*outcome);
+    }
+
+    std::optional<ValueOf<T>> value{};
+    std::unique_ptr<detail::Slot<T>> slot{};
+  };
+
+  Source source_;
   Request request_;
 };
 

@@ -62,13 +62,15 @@ class [[nodiscard]] WEFT_API Request {
     Envelope envelope;
     if (finish(&envelope)) [[likely]]
       return envelope;
-    return *Request{release()}.failure();
+    return take_failure();
   }
 
   /// Hands the request to its worker, which calls `function` once, in a later wait, test or `progress`.
   template <std::invocable<Result<Envelope>> Function>
   void then(Function function) && {
-    detail::then(std::move(*this), std::move(function));
+    if (handle_ <= done_handle) detail::reject_empty_request();
+    auto* const continuation = new Continuation<Function>{std::move(function)};
+    detail::call_back(*continuation, release());
   }
 
   /// Waits for at most so long, and says whether it is done. It consumes nothing.
@@ -111,6 +113,24 @@ class [[nodiscard]] WEFT_API Request {
  private:
   friend void wait_all(std::span<Request> requests, std::span<Envelope> envelopes);
 
+  template <class Function>
+  struct Continuation : detail::Consumer, detail::PooledObject {
+    explicit Continuation(Function&& f) : Consumer{call}, function{std::move(f)} {}
+
+    static void call(Callback& base, bool run) {
+      const std::unique_ptr<Continuation> self{static_cast<Continuation*>(&base)};
+      // The function may own the buffer, and so ends after the request.
+      if (Request left{self->request}; !run || is_operation(left.handle_)) [[unlikely]] {
+        if (run) self->function(left.result());
+        return;
+      }
+      self->function(Result<Envelope>{self->envelope});
+    }
+
+    Function function;
+  };
+
+  Result<Envelope> take_failure();
   static bool complete(Handle handle, Envelope* envelope);
   static void drop(Handle handle) noexcept;
   [[noreturn]] void raise();

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 #include <weft/envelope.hpp>
+#include <weft/export.hpp>
 
 namespace weft {
 
@@ -19,6 +20,10 @@ struct Failure {
   std::size_t received = 0;          ///< How many bytes of it are in the buffer.
   std::shared_ptr<void> attachment;  ///< What `Group::attach` stored in the request's group.
 };
+
+namespace detail {
+[[noreturn]] WEFT_API void throw_failure(const Failure& failure);
+}
 
 /// Stands for `void` where a value is needed.
 struct Nothing {};
@@ -40,7 +45,8 @@ class [[nodiscard]] Result {
 
   /// All of these throw the failure, as a `std::system_error`.
   ValueOf<T>& value() & {
-    if (failure_) throw std::system_error{failure_->code, failure_->message};
+    if (failure_) [[unlikely]]
+      detail::throw_failure(*failure_);
     return *value_;
   }
   const ValueOf<T>& value() const& { return const_cast<Result*>(this)->value(); }

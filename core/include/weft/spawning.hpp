@@ -43,13 +43,13 @@ class Spawned final : public Slot<T>, Callback {
   static Future<T> start(WorkerCore& on, Function function, bool at_once) {
     auto slot = std::make_unique<Spawned>(on, std::move(function));
     Spawned& self = *slot;
-    Request request = self.promise_.request();
-    Future<T> future{std::move(request), std::move(slot)};
+    Request ending = self.promise_.request();
+    Future<T> future{std::move(ending), std::move(slot)};
     at_once ? begin(self, true) : call_back(self, self.promise_.next_turn());
     return future;
   }
 
-  Spawned(WorkerCore& on, Function function) : Callback{.act = begin}, promise_{on}, function_{std::move(function)} {}
+  Spawned(WorkerCore& on, Function function) : Callback{begin}, promise_{on}, function_{std::move(function)} {}
 
   ~Spawned() override {
     const auto stop = [](void* argument) {

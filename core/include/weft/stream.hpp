@@ -2,7 +2,8 @@
 
 #include <cstddef>
 #include <memory>
-#include <weft/endpoint.hpp>
+#include <optional>
+#include <weft/connection.hpp>
 
 namespace weft {
 
@@ -16,6 +17,9 @@ struct StreamState;
 class WEFT_API Stream {
  public:
   explicit Stream(Endpoint peer, Tag tag = Tag{0});
+
+  /// This one keeps the connection open.
+  explicit Stream(const Connection& peer, Tag tag = Tag{0}) : Stream{Endpoint{peer}, tag} { connection_ = peer; }
 
   /// A write that is cancelled may have sent a first part of its bytes.
   Request write(ConstBuffer data) const;
@@ -32,6 +36,7 @@ class WEFT_API Stream {
  private:
   Request read(Buffer buffer, std::size_t least_bytes) const;
 
+  std::optional<Connection> connection_;
   std::shared_ptr<detail::StreamState> state_;
 };
 

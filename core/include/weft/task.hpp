@@ -21,7 +21,7 @@ struct TaskAccess;
 template <class Pending>
 class Readiness : Callback {
  public:
-  explicit Readiness(Pending& pending) noexcept : Callback{.act = resume}, pending_{pending} {}
+  explicit Readiness(Pending& pending) noexcept : Callback{resume}, pending_{pending} {}
   Readiness(const Readiness&) = delete;
   ~Readiness() {
     if (worker) retract(*this);
