@@ -17,10 +17,46 @@ using namespace detail;
 
 namespace {
 
-/// The short way, for a thread that has the worker's bias.
-[[gnu::always_inline]] inline bool try_as_owner(const Route& route, const Access& access) noexcept {
+using Kind = Access::Kind;
+
+/// The shortest way, which makes no call: for a thread that has the worker's bias, and the mapped region that it used
+/// last. `touch` is given the memory. Returns `empty_handle`, having done nothing, if that is not the case.
+template <class Touch>
+[[gnu::always_inline]] inline Request::Handle touch_as_owner(const Route& route, const Access& access, Touch touch) {
   ThreadRecord& me = *ThreadRecord::cached;
-  return Gate::leave(me, route.worker->gate.knock(me) && access_at_once(*route.link, access));
+  if (route.worker->gate.knock(me) && is_ready_for_access(*route.link)) [[likely]] {
+    const Window* const window = route.link->remote->last_used;
+    if (window && window->mapped && window->opens(access.where) && fault_in(access, window->grant) == no_error)
+        [[likely]] {
+      touch(window->mapped.at(access.where.offset));
+      ++route.link->traffic.direct_accesses;
+      return Gate::leave(me, done_at(*route.worker));
+    }
+  }
+  return Gate::leave(me, Request::empty_handle);
+}
+
+[[gnu::noinline]] Request::Handle post_the_long_way(Route* route, const Access& access) {
+  check_buffer({access.data, access.size}, "the buffer");
+  const Hold hold{*route->worker};
+  return access_at_once(*route->link, access) ? done_at(*route->worker) : to_handle(&post_access(*route->link, access));
+}
+
+template <Kind kind>
+[[gnu::noinline]] Request::Handle copy_the_long_way(Route* route, void* data, std::size_t size, const RemoteSpan& at) {
+  return post_the_long_way(route, {kind, at, data, size});
+}
+
+template <Kind kind>
+[[gnu::always_inline]] inline Request::Handle copy(Route* route, void* data, std::size_t size, const RemoteSpan& at) {
+  if (data && size <= short_copy_bytes) [[likely]] {
+    const Request::Handle done = touch_as_owner(*route, {kind, at, data, size}, [&](std::byte* remote) {
+      kind == Kind::put ? copy_short(remote, data, size) : copy_short(data, remote, size);
+    });
+    if (done != Request::empty_handle) [[likely]]
+      return done;
+  }
+  return copy_the_long_way<kind>(route, data, size, at);
 }
 
 }  // namespace
@@ -36,29 +72,23 @@ Region Worker::expose(Buffer memory) const {
   return Region{Request{to_handle(operation)}, key};
 }
 
-Request::Handle Endpoint::post_access(Route* route, const Access& access) {
-  check_buffer({access.data, access.size}, "the buffer");
-  const Hold hold{*route->worker};
-  return access_at_once(*route->link, access) ? done_at(*route->worker)
-                                              : to_handle(&detail::post_access(*route->link, access));
-}
+Request::Handle Endpoint::post_access(Route* route, const Access& access) { return post_the_long_way(route, access); }
 
 Request::Handle Endpoint::post_put(Route* route, ConstBuffer data, const RemoteSpan& to) {
-  const auto access = [&] { return Access{Kind::put, to, const_cast<void*>(data.data), data.size}; };
-  return data.data && try_as_owner(*route, access()) ? done_at(*route->worker) : post_access(route, access());
+  return copy<Kind::put>(route, const_cast<void*>(data.data), data.size, to);
 }
 
 Request::Handle Endpoint::post_get(Route* route, Buffer buffer, const RemoteSpan& from) {
-  const auto access = [&] { return Access{Kind::get, from, buffer.data, buffer.size}; };
-  return buffer.data && try_as_owner(*route, access()) ? done_at(*route->worker) : post_access(route, access());
+  return copy<Kind::get>(route, buffer.data, buffer.size, from);
 }
 
 Endpoint::Fetched Endpoint::atomic_at_once(Route* route, Kind kind, const RemoteSpan& word, std::size_t size,
                                            std::uint64_t operand, std::uint64_t expected) noexcept {
-  if (kind < Kind::fetch_add || kind > Kind::compare_swap) __builtin_unreachable();
+  if (kind < Kind::fetch_add) __builtin_unreachable();
   std::uint64_t old = 0;
-  const bool done = try_as_owner(*route, {kind, word, &old, size, operand, expected});
-  return {done ? done_at(*route->worker) : Request::empty_handle, old};
+  const Access access{kind, word, &old, size, operand, expected};
+  const Request::Handle done = touch_as_owner(*route, access, [&](std::byte* remote) { apply_atomic(remote, access); });
+  return {done, old};
 }
 
 Request Endpoint::flush() const { return Request{post_access(route_, {.kind = Kind::flush})}; }

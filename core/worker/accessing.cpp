@@ -9,6 +9,39 @@ namespace {
 
 using Kind = Access::Kind;
 
+std::uint64_t place_of(const Access& access) noexcept { return Place{access.where.region, access.where.offset}.word(); }
+
+/// Null unless that key has been opened.
+const Window* find_window(RemoteSide& side, const RemoteSpan& key) noexcept {
+  if (side.last_used && side.last_used->opens(key)) return side.last_used;
+  const auto found = side.windows.find(key.region);
+  return found != side.windows.end() && found->second.opens(key) ? side.last_used = &found->second : nullptr;
+}
+
+/// Does a valid access with plain loads and stores, if the region is mapped here.
+bool access_mapped(Link& link, const Window& window, const Access& access) noexcept {
+  if (!window.mapped) return false;
+  std::byte* const target = window.mapped.at(access.where.offset);
+  if (access.kind > Kind::get) {
+    apply_atomic(target, access);
+  } else if (access.size != 0) {
+    access.kind == Kind::put ? std::memmove(target, access.data, access.size)
+                             : std::memmove(access.data, target, access.size);
+  }
+  ++link.traffic.direct_accesses;
+  return true;
+}
+
+/// Sends a valid put as one frame, if that is the best way and there is room.
+bool put_at_once(Link& link, const Access& put) noexcept {
+  if (put.size >= link.channel->least_one_sided_put_bytes ||
+      !send_at_once(link, FrameHeader::make_word(FrameKind::eager, MatchIds::puts), put.data, put.size, place_of(put)))
+    return false;
+  link.remote->unflushed = true;
+  ++link.traffic.served_accesses;
+  return true;
+}
+
 /// An access that could not be done at once. They start in the order of their calls, as the one at the front of the
 /// queue may open its key or flush.
 class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
@@ -129,19 +162,17 @@ void send_remote(Link& link, RemoteVerb verb, std::uint64_t tag, const ControlWo
                {FrameHeader::make(FrameKind::remote, static_cast<std::uint32_t>(verb), tag, sizeof words), words});
 }
 
-bool recall_window(RemoteSide& side, std::uint64_t region) noexcept {
-  const auto found = side.windows.find(region);
-  if (found != side.windows.end()) side.last_used = &found->second;
-  return found != side.windows.end();
-}
-
-bool put_at_once(Link& link, ConstBuffer data, std::uint64_t place) noexcept {
-  if (data.size >= link.channel->least_one_sided_put_bytes ||
-      !send_at_once(link, FrameHeader::make_word(FrameKind::eager, MatchIds::puts), data.data, data.size, place))
-    return false;
-  link.remote->unflushed = true;
-  ++link.traffic.served_accesses;
-  return true;
+bool access_at_once(Link& link, const Access& access) noexcept {
+  if (!is_ready_for_access(link)) return false;
+  RemoteSide& side = *link.remote;
+  if (access.kind == Kind::flush) {
+    // Orders the stores to mapped regions before whatever tells the owner of them.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return side.under_way == 0 && !side.unflushed;
+  }
+  const Window* const window = find_window(side, access.where);
+  return window && fault_in(access, window->grant) == no_error &&
+         (access_mapped(link, *window, access) || (access.kind == Kind::put && put_at_once(link, access)));
 }
 
 Operation& post_access(Link& link, const Access& access) {

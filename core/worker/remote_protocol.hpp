@@ -52,6 +52,10 @@ struct Window {
   std::uint64_t secret = 0;
   Grant grant{};
   Projection mapped{};  ///< It is the channel's, and so valid only while the link is open.
+
+  [[nodiscard]] bool opens(const RemoteSpan& key) const noexcept {
+    return region == key.region && secret == key.secret;
+  }
 };
 
 /// A link's part in remote memory.

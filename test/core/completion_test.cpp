@@ -119,6 +119,44 @@ TEST(Callbacks, OfOneWorkerRunOneAtATimeAmongManyThreads) {
   EXPECT_EQ(remote[0], threads * each);
 }
 
+TEST(Handlers, OfABurstMayThrowKeepTheirMessageOrReplaceThemselves) {
+  Two t;
+  std::string seen;
+  std::vector<ActiveMessage> kept;
+  t.a.on(add, [&](ActiveMessage& message) {
+    const char letter = message.header<char>();
+    seen += letter;
+    if (letter == 'b') throw std::logic_error{"no"};
+    if (letter == 'c') kept.push_back(std::move(message));
+    if (letter == 'd') t.a.on(add, [&](ActiveMessage&) { seen += '!'; });
+  });
+  for (const char letter : std::string_view{"abcde"}) t.self.invoke(add, one(letter)).wait();
+  EXPECT_THROW(settle(t.a), std::logic_error);
+  settle(t.a);
+  for (const char letter : std::string_view{"fg"}) t.self.invoke(add, one(letter)).wait();
+  settle(t.a);
+  EXPECT_EQ(seen, "abcd!!!");
+  EXPECT_EQ(kept.at(0).header<char>(), 'c');
+}
+
+TEST(Handlers, ThatALaterWorkerLacksAreMissedOnceAndThenAnError) {
+  Two t;
+  std::optional<Worker> c{std::in_place, t.context};
+  const Endpoint to_c = t.a.peer(0, c->worker_index());
+  c->on(add, [](ActiveMessage&) {});
+  to_c.invoke(add, {}).wait();
+  settle(*c);
+  c.reset();
+  c.emplace(t.context);
+  to_c.invoke(add, {}).wait();
+  while (counter(*c, "unhandled_messages") == 0) c->progress();
+  c->peer(0, 0).send({}, Tag{1}).wait();
+  t.a.receive({}, Tag{1}).wait();
+  Request second = to_c.invoke(add, {});
+  while (!second.test()) c->progress();
+  EXPECT_EQ(outcome(second), Errc::no_handler);
+}
+
 TEST(Timers, EndInOrderOfTimeAndNotEarly) {
   Two t;
   const auto start = std::chrono::steady_clock::now();
