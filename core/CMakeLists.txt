@@ -16,8 +16,8 @@ add_library(weft_engine OBJECT
   service/rounds.cpp service/service.cpp service/worker_table.cpp
   layout/layout.cpp layout/packing.cpp layout/plan.cpp
   engine/context.cpp engine/engine.cpp
-  group/joining.cpp
   group/active.cpp group/remote.cpp group/spawning.cpp
+  group/joining.cpp group/processes.cpp service/switchboard.cpp worker/guest.cpp bootstrap/no_launcher.cpp
   group/connection.cpp group/endpoint.cpp group/group.cpp group/group_state.cpp group/request.cpp)
 target_link_libraries(weft_engine PUBLIC weft_private Boost::headers fmt::fmt Threads::Threads)
 # Only its headers: libpmix is loaded when a launcher speaks PMIx.
@@ -29,5 +29,9 @@ target_link_libraries(weft_engine PUBLIC ${CMAKE_DL_LIBS})
 target_compile_options(weft_engine PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize)
 set_source_files_properties(base/delay.cpp TARGET_DIRECTORY weft_engine
   PROPERTIES COMPILE_DEFINITIONS WEFT_HANDSHAKE_DELAYS=$<BOOL:${WEFT_HANDSHAKE_DELAYS}>)
+
+file(RELATIVE_PATH bin_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+set_source_files_properties(bootstrap/no_launcher.cpp TARGET_DIRECTORY weft_engine
+  PROPERTIES COMPILE_DEFINITIONS WEFT_BIN_FROM_LIB="${bin_from_lib}")
 
 add_subdirectory(collectives)

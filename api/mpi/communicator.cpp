@@ -7,6 +7,7 @@
 #include <array>
 #include <weft/worker.hpp>
 
+#include "api/mpi/dynamic.hpp"
 #include "api/mpi/errhandler.hpp"
 #include "api/mpi/info.hpp"
 #include "api/mpi/making.hpp"
@@ -54,6 +55,7 @@ MPI_Comm add(std::unique_ptr<CommunicatorObject> made) {
 }
 
 void remove(MPI_Comm comm) {
+  if (comm == parent_communicator) parent_communicator = MPI_COMM_NULL;
   communicator(comm).sink->set_communicator(MPI_COMM_NULL);
   communicators.remove(comm);
 }

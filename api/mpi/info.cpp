@@ -111,13 +111,8 @@ void check_hints(MPI_Info info) {
 }
 
 std::optional<std::string> hint(MPI_Info info, std::string_view key) {
-  auto value = info == MPI_INFO_NULL ? std::nullopt : readable(info).get(key);
-  if (value) {
-    constexpr const char* blanks = " \t\r\n";
-    value->erase(value->find_last_not_of(blanks) + 1);
-    value->erase(0, value->find_first_not_of(blanks));
-  }
-  return value;
+  const auto value = info == MPI_INFO_NULL ? std::nullopt : readable(info).get(key);
+  return value ? std::optional{std::string{trimmed(*value)}} : std::nullopt;
 }
 
 void describe_job(int size, const char* thread_level) {

@@ -7,6 +7,7 @@
 #include <weft/context.hpp>
 
 #include "api/mpi/communicator.hpp"
+#include "api/mpi/dynamic.hpp"
 #include "api/mpi/info.hpp"
 #include "api/mpi/outbox.hpp"
 #include "twins/runtime.inc"
@@ -45,6 +46,7 @@ void start(int thread_level) {
     fail(MPI_ERR_OTHER, "{} has already been called", found == Phase::finalized ? "MPI_Finalize" : "MPI_Init");
   runtime = new Runtime{.context = {}, .thread_level = thread_level};
   open_communicators(runtime->context);
+  meet_parents();
   describe_job(runtime->context.size(), level);
   phase = Phase::running;
 }
@@ -95,6 +97,7 @@ int PMPI_Finalize() {
   const int refused = guarded(MPI_COMM_SELF, [] { delete_attributes(MPI_COMM_SELF); });
   const int refused_too = guarded(MPI_COMM_WORLD, [] { delete_attributes(MPI_COMM_WORLD); });
   const int undelivered = guarded(flush_outbox);
+  close_ports();
   close_communicators();
   phase = Phase::finalized;
   delete std::exchange(runtime, nullptr);

@@ -10,22 +10,13 @@
 #include <thread>
 
 #include "core/base/spelling.hpp"
+#include "core/bootstrap/no_launcher.hpp"
 #include "core/bootstrap/pmi_client.hpp"
 #include "core/bootstrap/pmix_client.hpp"
 #include "core/bootstrap/variables.hpp"
 
 namespace weft::detail {
 namespace {
-
-class NoLauncher final : public Launcher {
- public:
-  void connect(Reactor&, std::function<void(Job)> done) override { done({}); }
-  void publish(const std::string&, Done done) override { done(); }
-  void look_up(int, std::function<void(std::optional<std::string>)> done) override { done(std::nullopt); }
-  void barrier(Done done) override { done(); }
-  void finalize(Done done) override { done(); }
-  void abort(int) noexcept override {}
-};
 
 /// Throws if a launcher started this process as one of several. A batch script has none of these variables: Slurm gives
 /// it SLURM_NTASKS, which only says what was allocated.
@@ -71,7 +62,7 @@ void Launcher::let_output_drain() noexcept {
 
 std::unique_ptr<Launcher> find_launcher(const Settings& settings) {
   const std::string protocol = choose_protocol(settings.launcher);
-  if (protocol == "none") return std::make_unique<NoLauncher>();
+  if (protocol == "none") return make_no_launcher();
   static std::atomic<bool> taken{false};
   if (taken.exchange(true)) fail(Errc::launcher, "this process has already left its job, and cannot join it again");
   if (protocol == "pmix") return make_pmix_client(settings.pmix_library);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <weft/context.hpp>
+#include <weft/new_job.hpp>
 #include <weft/settings.hpp>
 
 #include "core/base/job.hpp"
@@ -28,6 +29,17 @@ class Launcher {
   virtual void barrier(Done done) = 0;
   virtual void finalize(Done done) = 0;
   virtual void describe(const std::function<void(LaunchFacts)>& done) { done({}); }
+
+  using SpawnFailed = std::function<void(const std::string& why)>;
+
+  /// Starts a job, in which `find_parent` gives `port`. `failed` may also be called when that job has long been
+  /// running.
+  virtual void spawn(const NewJob&, const std::string& /*port*/, const SpawnFailed& failed) {
+    failed("this launcher cannot spawn");
+  }
+  /// Gives an empty name if the parent left none.
+  virtual void find_parent(const std::function<void(std::string port)>& done) { done({}); }
+  [[nodiscard]] virtual bool serves_one_host() const noexcept { return false; }
 
   /// Asks for the whole job to be ended. Any thread may call it, and it may block for a moment.
   virtual void abort(int status) noexcept = 0;

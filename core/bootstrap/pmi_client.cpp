@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
@@ -23,6 +24,12 @@ constexpr std::size_t longest_reply_bytes = 64 << 10;
 
 /// Slurm reads a command with one read of 1,024 bytes, and the other words need their share.
 constexpr std::size_t longest_value_bytes = 700;
+
+/// Hydra has fixed room for a spawn and for its arguments.
+constexpr std::size_t longest_spawn_bytes = 48 << 10;
+constexpr std::size_t most_arguments = 900;
+
+constexpr std::string_view parent_key = "weft-parent";
 
 std::optional<std::uint64_t> network_namespace_of(int socket) noexcept {
   std::uint64_t cookie = 0;
@@ -59,6 +66,63 @@ bool succeeded(const PmiWords& reply) {
   return code == reply.end() || code->second == "0";
 }
 
+/// A reply has underscores in place of blanks, and Weft's own launcher sends the true text in hexadecimal too.
+std::string reason_in(PmiWords& reply) {
+  const std::string& digits = reply["weft_msg"];
+  std::string text(digits.size() / 2, '?');
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = '?';
+    std::from_chars(&digits[2 * at], &digits[2 * at] + 2, byte, 16);
+    text[at] = static_cast<char>(byte);
+  }
+  return text.empty() ? fmt::format("the launcher refused (rc={} {})", reply["rc"], reply["msg"]) : text;
+}
+
+/// The lines of a spawn. PMI has no escapes, so what a server would take for more lines, or for their end, is refused.
+struct SpawnText {
+  std::string lines = "mcmd=spawn\n";
+  std::string objection;
+
+  void add(std::string_view name, std::string_view value) {
+    if (value.find_first_of(std::string_view{"\n\0", 2}) != std::string_view::npos || value.ends_with("endcmd"))
+      objection = fmt::format("PMI cannot carry {:?}, which has a line break or ends in \"endcmd\"", value);
+    lines += fmt::format("{}={}\n", name, value);
+  }
+
+  void add_pairs(std::string_view kind, std::vector<std::pair<std::string_view, std::string_view>> pairs) {
+    std::erase_if(pairs, [](const auto& pair) { return pair.second.empty(); });
+    add(fmt::format("{}_num", kind), std::to_string(pairs.size()));
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+      add(fmt::format("{}_key_{}", kind, i), pairs[i].first);
+      add(fmt::format("{}_val_{}", kind, i), pairs[i].second);
+    }
+  }
+
+  SpawnText(const NewJob& program, std::string_view port, std::string_view watch_tag) {
+    add("nprocs", std::to_string(program.count));
+    add("execname", program.command);
+    add("totspawns", "1");
+    add("spawnssofar", "1");
+    for (std::size_t i = 0; i < program.arguments.size(); ++i) add(fmt::format("arg{}", i + 1), program.arguments[i]);
+    add("argcnt", std::to_string(program.arguments.size()));
+    add_pairs("preput", {{parent_key, port}});
+    add_pairs("info", {{"host", program.host},
+                       {"wdir", program.directory},
+                       {"path", program.search_path},
+                       {"weft_watch", watch_tag}});
+    lines += "endcmd\n";
+    if (lines.size() > longest_spawn_bytes || program.arguments.size() > most_arguments)
+      objection =
+          fmt::format("PMI carries at most {} arguments, and {} KiB in all", most_arguments, longest_spawn_bytes >> 10);
+  }
+};
+
+/// Slurm spawns with another srun, which would wait for this step's processors for ever.
+bool slurm_would_wait(const Job& job) {
+  const std::string_view id = variable("SLURM_JOB_ID");
+  return !id.empty() && job.name.starts_with(fmt::format("{}.", id)) && variable("SLURM_OVERLAP").empty();
+}
+
 }  // namespace
 
 PmiWords parse_pmi_line(std::string_view line) {
@@ -73,7 +137,8 @@ PmiWords parse_pmi_line(std::string_view line) {
 }
 
 std::unique_ptr<PmiClient> PmiClient::from_environment() {
-  Job job{.local_size = parse_count(variable("MPI_LOCALNRANKS")).value_or(0)};
+  Job job{.local_size = parse_count(variable("MPI_LOCALNRANKS")).value_or(0),
+          .spawned = variable("PMI_SPAWNED") == "1"};
   if (variable("PMI_FD").empty() && !variable("PMI_PORT").empty()) {
     const int id = required_count("PMI_ID");
     return std::make_unique<PmiClient>(connect_to(variable("PMI_PORT")), std::move(job), id);
@@ -176,6 +241,24 @@ void PmiClient::describe(const std::function<void(LaunchFacts)>& done) {
        true});
 }
 
+void PmiClient::spawn(const NewJob& program, const std::string& port, const SpawnFailed& failed) {
+  if (slurm_would_wait(job_))
+    return failed("under srun --mpi=pmi2, spawning needs SLURM_OVERLAP=1 in srun's environment");
+  const std::string tag = serves_one_host() ? std::to_string(++spawns_) : "";
+  SpawnText text{program, port, tag};
+  if (!text.objection.empty()) return failed(text.objection);
+  ask({std::move(text.lines), "spawn_result",
+       [this, tag, failed](PmiWords& reply) {
+         if (!succeeded(reply)) return failed(reason_in(reply));
+         if (!tag.empty()) watched_.emplace(tag, failed);
+       },
+       true});
+}
+
+void PmiClient::find_parent(const std::function<void(std::string)>& done) {
+  get(parent_key, [done](const std::optional<std::string>& port) { done(port.value_or("")); });
+}
+
 void PmiClient::abort(int status) noexcept {
   let_output_drain();
   std::array<char, 64> line{};
@@ -189,7 +272,7 @@ void PmiClient::ask(Command command) {
   if (commands_.size() == 1) send_next();
 }
 
-// With one short command outstanding, the socket always has room.
+// With one command outstanding, the socket always has room.
 bool PmiClient::write(std::string_view line) const noexcept {
   return ::send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL | MSG_DONTWAIT) ==
          static_cast<ssize_t>(line.size());
@@ -217,6 +300,10 @@ void PmiClient::receive() {
 
 void PmiClient::on_reply(const std::string& line) {
   PmiWords reply = parse_pmi_line(line);
+  if (reply["cmd"] == "weft_spawn_report") {
+    if (const auto watch = watched_.extract(reply["tag"])) watch.mapped()(reason_in(reply));
+    return;
+  }
   if (commands_.empty()) fail(Errc::launcher, fmt::format("the launcher said \"{}\" unasked", line));
   const Command command = std::move(commands_.front());
   commands_.pop_front();

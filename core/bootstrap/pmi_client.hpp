@@ -14,6 +14,9 @@ namespace weft::detail {
 using PmiWords = std::map<std::string, std::string, std::less<>>;
 PmiWords parse_pmi_line(std::string_view line);
 
+/// How the names of the jobs of Weft's own mpiexec start.
+inline constexpr std::string_view own_launcher_prefix = "weft_";
+
 /// The client side of PMI-1.1, on a socket that the launcher left open. It has one command outstanding at a time,
 /// because some servers take whatever one read returns for one command.
 class PmiClient final : public Launcher {
@@ -33,6 +36,9 @@ class PmiClient final : public Launcher {
   void barrier(Done done) override;
   void finalize(Done done) override;
   void describe(const std::function<void(LaunchFacts)>& done) override;
+  void spawn(const NewJob& program, const std::string& port, const SpawnFailed& failed) override;
+  void find_parent(const std::function<void(std::string)>& done) override;
+  [[nodiscard]] bool serves_one_host() const noexcept override { return job_.name.starts_with(own_launcher_prefix); }
   void abort(int status) noexcept override;
 
  private:
@@ -58,6 +64,8 @@ class PmiClient final : public Launcher {
   Reactor* reactor_ = nullptr;  // Null while the socket is not watched.
   std::deque<Command> commands_;
   std::string received_;
+  std::map<std::string, SpawnFailed> watched_;  // By tag: the spawns on which Weft's mpiexec has yet to report.
+  std::uint64_t spawns_ = 0;
 };
 
 }  // namespace weft::detail

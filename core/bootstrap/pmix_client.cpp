@@ -16,6 +16,7 @@ namespace weft::detail {
 namespace {
 
 constexpr const char* record_key = "weft.record";
+constexpr const char* parent_variable = "PMI_WEFT_PARENT";
 
 /// libpmix 4 gave its "lost connection" a new number.
 constexpr std::array<pmix_status_t, 2> lost_connection_codes{-61, -101};
@@ -46,6 +47,83 @@ void on_record(pmix_status_t status, pmix_value_t* value, void* cookie) {
   if (status == PMIX_SUCCESS && value && value->type == PMIX_STRING && value->data.string) record = value->data.string;
   session->answers.post([found = std::move(*done), record] { found(record); });
 }
+
+/// A spawn in the form that libpmix reads until it has answered.
+class Spawn {
+ public:
+  Spawn(NewJob program, const std::string& port, Launcher::SpawnFailed failed)
+      : program_{std::move(program)},
+        variables_{fmt::format("{}={}", parent_variable, port)},
+        failed_{std::move(failed)} {
+    if (!program_.search_path.empty() && program_.command.find('/') == std::string::npos) look_in_path();
+    // The new job's environment is the launcher's, which need not have this rank's settings.
+    for (char** entry = environ; *entry; ++entry)
+      if (std::string_view{*entry}.starts_with("WEFT_")) variables_.emplace_back(*entry);
+    program_.arguments.insert(program_.arguments.begin(), program_.command);
+    arguments_ = pointers_to(program_.arguments);
+    environment_ = pointers_to(variables_);
+    host_ = text_info(PMIX_HOST, program_.host.c_str());
+    app_.cmd = program_.command.data();
+    app_.argv = arguments_.data();
+    app_.env = environment_.data();
+    app_.cwd = program_.directory.empty() ? nullptr : program_.directory.data();
+    app_.maxprocs = program_.count;
+    app_.info = program_.host.empty() ? nullptr : &host_;
+    app_.ninfo = app_.info ? 1 : 0;
+  }
+  Spawn(const Spawn&) = delete;
+
+  /// It is deleted when the answer comes.
+  void start() {
+    const pmix_status_t status = session->pmix.start_spawn(policy_.data(), policy_.size(), &app_, 1, on_answer, this);
+    if (status != PMIX_SUCCESS) on_answer(status, nullptr, this);
+  }
+
+ private:
+  static pmix_info_t text_info(std::string_view key, const char* value) noexcept {
+    pmix_info_t info{};
+    key.copy(info.key, PMIX_MAX_KEYLEN);
+    info.value.type = PMIX_STRING;
+    info.value.data.string = const_cast<char*>(value);
+    return info;
+  }
+
+  static std::vector<char*> pointers_to(std::vector<std::string>& words) {
+    std::vector<char*> pointers(words.size() + 1);
+    for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+    return pointers;
+  }
+
+  /// PMIx has no key for a search path.
+  void look_in_path() {
+    for (std::string_view rest = program_.search_path; !rest.empty();) {
+      const std::string_view folder = rest.substr(0, rest.find(':'));
+      rest.remove_prefix(std::min(rest.size(), folder.size() + 1));
+      if (std::string file = fmt::format("{}/{}", folder, program_.command); ::access(file.c_str(), X_OK) == 0)
+        return void(program_.command = std::move(file));
+    }
+  }
+
+  static void on_answer(pmix_status_t status, char*, void* cookie) {
+    const std::unique_ptr<Spawn> self{static_cast<Spawn*>(cookie)};
+    if (status == PMIX_SUCCESS) return;
+    const std::string why =
+        status == PMIX_ERR_NOT_SUPPORTED
+            ? "this PMIx launcher cannot spawn: under Slurm, use srun --mpi=pmi2 with SLURM_OVERLAP=1"
+            : fmt::format("the launcher refused ({})", session->pmix.error_string(status));
+    session->answers.post([failed = std::move(self->failed_), why] { failed(why); });
+  }
+
+  NewJob program_;
+  std::vector<std::string> variables_;
+  Launcher::SpawnFailed failed_;
+  std::vector<char*> arguments_;
+  std::vector<char*> environment_;
+  // PRRTE counts a named host as one slot, and takes a while to free the slot and core of a process that has ended.
+  std::array<pmix_info_t, 2> policy_{text_info(PMIX_MAPBY, "slot:OVERSUBSCRIBE"), text_info(PMIX_BINDTO, "none")};
+  pmix_info_t host_{};
+  pmix_app_t app_{};
+};
 
 void on_lost_connection(std::size_t, pmix_status_t, const pmix_proc_t*, pmix_info_t*, std::size_t, pmix_info_t*,
                         std::size_t, pmix_event_notification_cbfunc_fn_t handled, void* cookie) {
@@ -78,7 +156,8 @@ Job join() {
           .size = *size,
           .local_size = std::max(1, count_of_job(PMIX_LOCAL_SIZE).value_or(1)),
           .name = name,
-          .launcher_pid = parent > 1 ? parent : 0};
+          .launcher_pid = parent > 1 ? parent : 0,
+          .spawned = !variable(parent_variable).empty()};
 }
 
 /// Several of libpmix's calls have no form that does not block, so one thread makes all of them, in order.
@@ -146,6 +225,15 @@ class PmixClient final : public Launcher {
     const auto facts = std::make_shared<LaunchFacts>();
     call([facts] { *facts = {count_of_job(PMIX_APPNUM, session->self.rank), count_of_job(PMIX_UNIV_SIZE)}; },
          [facts, done] { done(*facts); });
+  }
+
+  // Spawns overlap too.
+  void spawn(const NewJob& program, const std::string& port, const SpawnFailed& failed) override {
+    session->calls.post([program, port, failed] { (new Spawn{program, port, failed})->start(); });
+  }
+
+  void find_parent(const std::function<void(std::string)>& done) override {
+    done(std::string{variable(parent_variable)});
   }
 
   // The thread of calls may be in a fence, and a stuck launcher must not keep this rank alive.

@@ -52,6 +52,7 @@ PmixLibrary PmixLibrary::load(const std::string& path) {
   find(library, "PMIx_Fence", pmix.fence);
   find(library, "PMIx_Get", pmix.get);
   find(library, "PMIx_Get_nb", pmix.start_get);
+  find(library, "PMIx_Spawn_nb", pmix.start_spawn);
   find(library, "PMIx_Register_event_handler", pmix.register_event_handler);
   find(library, "PMIx_Error_string", pmix.error_string);
   return pmix;

@@ -16,6 +16,7 @@ struct PmixLibrary {
   decltype(&PMIx_Fence) fence;
   decltype(&PMIx_Get) get;
   decltype(&PMIx_Get_nb) start_get;
+  decltype(&PMIx_Spawn_nb) start_spawn;
   decltype(&PMIx_Register_event_handler) register_event_handler;
   decltype(&PMIx_Error_string) error_string;
 

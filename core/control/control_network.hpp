@@ -71,6 +71,9 @@ class ControlNetwork {
   /// in a later turn.
   [[nodiscard]] virtual std::unique_ptr<ControlLink> dial(std::uint64_t id, std::string_view address) = 0;
 
+  /// From now on listens for other hosts too, and returns an address as `listen` does. Throws if it cannot.
+  [[nodiscard]] virtual std::string widen() { return {}; }
+
   // For clients and servers, which not every network serves. Addresses are numeric, with commas between them.
 
   /// Accepts links from callers that have the secret. Throws if it cannot, or may not.

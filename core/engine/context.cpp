@@ -1,8 +1,7 @@
 #include <exception>
-#include <future>
 #include <weft/context.hpp>
 
-#include "core/engine/engine.hpp"
+#include "core/engine/asking.hpp"
 #include "core/os/log.hpp"
 
 // The public constructors assemble an engine from the transports, and are therefore in api/.
@@ -31,16 +30,7 @@ int Context::size() const noexcept { return engine_->job().size; }
 
 const Settings& Context::settings() const noexcept { return engine_->commons().settings; }
 
-LaunchFacts Context::launch_facts() const {
-  auto answer = std::make_shared<std::promise<LaunchFacts>>();
-  auto facts = answer->get_future();
-  detail::Service& service = engine_->service();
-  const auto ask = [&service, answer] {
-    service.launcher().describe([answer](LaunchFacts told) { answer->set_value(told); });
-  };
-  if (engine_->forked() || !service.run(ask)) detail::fail(Errc::closed, "cannot ask the launcher");
-  return facts.get();
-}
+LaunchFacts Context::launch_facts() const { return detail::ask_launcher(*engine_, &detail::Launcher::describe); }
 
 std::vector<Capability> Context::capabilities() const { return engine_->capabilities(); }
 

@@ -1,8 +1,8 @@
 #include <boost/algorithm/string/erase.hpp>
-#include <future>
 #include <weft/connection.hpp>
 #include <weft/worker.hpp>
 
+#include "core/engine/asking.hpp"
 #include "core/group/group_access.hpp"
 #include "core/group/group_state.hpp"
 #include "core/group/handles.hpp"
@@ -13,31 +13,6 @@
 namespace weft {
 namespace detail {
 namespace {
-
-void hand_to(Engine& engine, Errands::Errand errand) {
-  if (engine.forked() || !engine.service().run(std::move(errand)))
-    fail(Errc::closed, "cannot listen, accept or connect");
-}
-
-/// Has the service thread make a call, and waits for what it returns or throws.
-template <class Call>
-auto ask(Engine& engine, Call call) {
-  std::optional<decltype(call(engine.service()))> value;
-  std::exception_ptr exception;
-  const auto done = std::make_shared<std::promise<void>>();
-  hand_to(engine, [&, done] {
-    // An exception's count of references is hidden from ThreadSanitizer, so this thread lets go of it before it tells.
-    try {
-      value.emplace(call(engine.service()));
-    } catch (...) {
-      exception = std::current_exception();
-    }
-    done->set_value();
-  });
-  done->get_future().wait();
-  if (exception) std::rethrow_exception(exception);
-  return *std::move(value);
-}
 
 /// The slot of a future whose value comes from attempts.
 struct ConnectionSlot final : Slot<Connection> {

@@ -126,7 +126,8 @@ int Group::worker_index() const noexcept { return state_->worker.index; }
 
 int Group::job_rank(int rank) const {
   state_->check_rank(rank);
-  return static_cast<int>(state_->roster->member(rank).peer);
+  const PeerKey key = state_->roster->member(rank).peer;
+  return is_guest(key) ? state_->roster->others->company->member(key).rank : static_cast<int>(key);
 }
 
 void Group::attach(std::shared_ptr<void> attachment) const {

@@ -6,8 +6,13 @@
 #include <weft/context.hpp>
 #include <weft/group.hpp>
 
+namespace weft {
+class JobPort;
+}
+
 namespace weft::detail {
 
+struct OpenPort;
 struct Roster;
 
 /// A process's own name for a group that is being made. Messages may arrive under it before the group exists.
@@ -50,6 +55,7 @@ class GroupAccess {
   static std::uint64_t host_id(const Group& group);
 
   static GroupState& state(const Group& group) noexcept { return *group.state_; }
+  static const OpenPort& state(const JobPort& port) noexcept;
   static Group handle(std::shared_ptr<GroupState> state) noexcept { return Group{std::move(state)}; }
   static const std::shared_ptr<Engine>& engine(const Context& context) noexcept { return context.engine_; }
   static Context context(std::shared_ptr<Engine> engine) noexcept { return Context{std::move(engine)}; }

@@ -28,6 +28,20 @@ std::shared_ptr<const Ranks> ranks_by_process(const Roster& roster) {
 
 }  // namespace
 
+Acquaintance::Acquaintance(const std::shared_ptr<Engine>& engine, const std::shared_ptr<Company>& members)
+    : company{members}, engine_{engine} {
+  engine->commons().guests.add(members);
+}
+
+Acquaintance::~Acquaintance() {
+  const auto engine = engine_.lock();
+  if (!engine || engine->forked()) return;
+  Service& service = engine->service();
+  service.run([&service, keys = engine->commons().guests.close(*company)] {
+    for (const PeerKey key : keys) service.peers().forget(key);
+  });
+}
+
 std::shared_ptr<GroupState> GroupState::make(std::shared_ptr<Engine> engine, int worker_index, std::uint32_t match_id,
                                              Roster roster) {
   WorkerCore& worker = engine->workers().get(worker_index);
@@ -59,9 +73,20 @@ GroupState::~GroupState() {
     return;
   }
   if (lane) engine->commons().match_ids.release(space->id);
+  // Disconnecting waits for sends by itself.
+  const bool listens = roster->others && has_operation([](const Operation& pending) { return !pending.sends(); });
   std::vector<std::unique_ptr<Space>> unused;
   const Hold hold{worker};
+  if (listens) space->guests = roster->others;
   unused = retire(worker, *space);
+}
+
+bool GroupState::has_operation(bool (*wanted)(const Operation&)) const {
+  bool found = false;
+  const Hold hold{worker};
+  worker.operations.for_each(
+      [&](const Operation& operation) { found |= operation.space == space && wanted(operation); });
+  return found;
 }
 
 void GroupState::check_rank(int rank) const {
@@ -109,7 +134,9 @@ Group GroupAccess::make_group(const Group& parent, MatchId id, std::span<const N
   roster.members.reserve(members.size());
   for (const NewMember& member : members) {
     if (member.parent_rank == parent.rank()) roster.rank = static_cast<int>(roster.members.size());
-    roster.members.push_back({.peer = known.member(member.parent_rank).peer, .match_id = member.match_id});
+    const PeerKey peer = known.member(member.parent_rank).peer;
+    roster.members.push_back({.peer = peer, .match_id = member.match_id});
+    if (is_guest(peer) && !roster.others) roster.others = known.others;
   }
   return make_group(std::move(id), std::move(roster), worker_index);
 }

@@ -18,11 +18,25 @@ struct Member {
   std::uint32_t match_id;
 };
 
+/// Keeps a company in the guest book. Its end disconnects from the members, in the background.
+class Acquaintance {
+ public:
+  Acquaintance(const std::shared_ptr<Engine>& engine, const std::shared_ptr<Company>& members);
+  Acquaintance(const Acquaintance&) = delete;
+  ~Acquaintance();
+
+  const std::shared_ptr<const Company> company;
+
+ private:
+  std::weak_ptr<Engine> engine_;  // Weak, as one of the engine's spaces may keep this.
+};
+
 /// Who is in a group. It is constant, and shared by the group and its collective lane.
 struct Roster {
   int rank = 0;
   int size = 1;
-  std::vector<Member> members{};  ///< By rank. Empty for the whole job, which so costs nothing per rank.
+  std::vector<Member> members{};                 ///< By rank. Empty for the whole job, which so costs nothing per rank.
+  std::shared_ptr<const Acquaintance> others{};  ///< For the members of other jobs, if there are any.
 
   [[nodiscard]] Member member(int of) const noexcept {
     return members.empty() ? Member{static_cast<PeerKey>(of), MatchIds::world} : members[static_cast<std::size_t>(of)];
@@ -45,6 +59,9 @@ class GroupState {
   /// with this one. Throws if either number is out of range.
   Route* route(int rank, std::optional<int> wanted_worker);
   void check_rank(int rank) const;
+
+  /// Whether a request of this group is still out that `wanted` holds for. It looks at all of the worker's.
+  [[nodiscard]] bool has_operation(bool (*wanted)(const Operation&)) const;
 
   WorkerCore& worker;
   Space* space = nullptr;

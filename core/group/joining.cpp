@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
+#include "core/base/hash.hpp"
 #include "core/base/wire.hpp"
+#include "core/engine/asking.hpp"
 #include "core/group/group_state.hpp"
+#include "core/os/log.hpp"
 
 namespace weft {
 namespace detail {
@@ -15,6 +17,8 @@ namespace {
 /// What a member tells both sides.
 struct Card {
   std::uint64_t job;
+  std::uint64_t id;
+  std::uint64_t host;
   std::int32_t rank;
   BridgeIds::Values ids;
   std::int16_t wanted_worker;
@@ -58,14 +62,63 @@ int choose_worker(const std::vector<Card>& cards) {
   return all_chose ? cards.front().wanted_worker : cards.front().parent_worker;
 }
 
-Roster make_roster(const Job& job, const std::vector<Card>& cards) {
-  Roster roster{.size = static_cast<int>(cards.size())};
+bool all_same(const std::vector<Card>& cards, std::uint64_t Card::* field) {
+  return std::ranges::all_of(cards, [&](const Card& card) { return card.*field == cards.front().*field; });
+}
+
+/// A member that cannot listen can still dial, and must not leave the others waiting.
+std::string wide_address(Engine& engine) {
+  try {
+    return ask(engine, [](Service& service) { return service.network().widen(); });
+  } catch (const std::system_error& error) {
+    warn(fmt::format("other hosts cannot call rank {}: {}", engine.job().rank, error.what()));
+    return {};
+  }
+}
+
+/// `padded` has one address for each of the members, all of one length.
+void note_addresses(std::span<Company::Member> members, std::string_view padded) {
+  const std::size_t width = padded.size() / members.size();
+  for (Company::Member& member : members) {
+    member.address = padded.substr(0, std::min(width, padded.find('\0')));
+    padded.remove_prefix(width);
+  }
+}
+
+/// Collective. On return any member may dial any other, and be known.
+std::shared_ptr<const Acquaintance> introduce(const Side& side, const std::vector<Card>& cards, int local_first) {
+  const auto& engine = GroupAccess::state(side.group).engine;
+  const auto company = std::make_shared<Company>();
+  company->id = stable_hash(pack(cards.front()));
+  company->own_place = static_cast<std::uint32_t>(local_first + side.group.rank());
+  company->members.reserve(cards.size());
+  for (const Card& card : cards) company->members.push_back({.job = card.job, .rank = card.rank, .id = card.id});
+  if (!all_same(cards, &Card::host)) {
+    std::string address = wide_address(*engine);
+    address.resize(allreduce(side.group, address.size(), Op::max));
+    const auto [ours, theirs] = side.exchange(address);
+    const std::span members{company->members};
+    const auto count = static_cast<std::size_t>(side.group.size());
+    note_addresses(local_first == 0 ? members.first(count) : members.last(count), ours);
+    note_addresses(local_first == 0 ? members.subspan(count) : members.first(members.size() - count), theirs);
+  }
+  auto others = std::make_shared<const Acquaintance>(engine, company);
+  static_cast<void>(side.exchange("."));
+  return others;
+}
+
+Roster make_roster(const Side& side, const std::vector<Card>& cards, int local_first) {
+  const Job& job = GroupAccess::state(side.group).engine->job();
+  Roster roster{.rank = local_first + side.group.rank(), .size = static_cast<int>(cards.size())};
+  if (!all_same(cards, &Card::job)) roster.others = introduce(side, cards, local_first);
   roster.members.reserve(cards.size());
   for (const Card& card : cards) {
-    if (card.job != job.id || card.rank < 0 || card.rank >= job.size)
-      fail(Errc::protocol, "the other side of a bridge has a member that is not of this job");
-    if (card.rank == job.rank) roster.rank = static_cast<int>(roster.members.size());
-    roster.members.push_back({.peer = static_cast<PeerKey>(card.rank), .match_id = card.ids.both});
+    if (card.job == job.id && (card.rank < 0 || card.rank >= job.size))
+      fail(Errc::protocol, "the other side of a bridge has a rank that this job has not");
+    const PeerKey key = card.job == job.id
+                            ? static_cast<PeerKey>(card.rank)
+                            : roster.others->company->first_key + static_cast<PeerKey>(roster.members.size());
+    roster.members.push_back({.peer = key, .match_id = card.ids.both});
   }
   return roster;
 }
@@ -124,6 +177,8 @@ Bridge join(const Group& local, int leader, const Trade& trade, int precedence, 
   const Side side{local, leader, trade};
   BridgeIds own{local};
   const auto [ours, theirs] = side.exchange(pack(Card{.job = job.id,
+                                                      .id = parent.engine->service().id(),
+                                                      .host = GroupAccess::host_id(local),
                                                       .rank = job.rank,
                                                       .ids = own.values(),
                                                       .wanted_worker = wanted_worker(options),
@@ -140,7 +195,8 @@ Bridge join(const Group& local, int leader, const Trade& trade, int precedence, 
 
   std::vector<BridgeIds::Values> ids(cards.size());
   std::ranges::transform(cards, ids.begin(), &Card::ids);
-  const Group both = GroupAccess::make_group(std::move(own.both), make_roster(job, cards), choose_worker(cards));
+  Roster roster = make_roster(side, cards, is_first ? 0 : second);
+  const Group both = GroupAccess::make_group(std::move(own.both), std::move(roster), choose_worker(cards));
   return complete_bridge(both, second, std::move(own), ids);
 }
 
@@ -149,7 +205,11 @@ Bridge join(const Group& local, int leader, const Trade& trade, int precedence, 
 using namespace detail;
 
 ProcessId process_id(const Group& group, int rank) {
-  return {.job = GroupAccess::state(group).engine->job().id, .rank = group.job_rank(rank)};
+  const GroupState& state = GroupAccess::state(group);
+  const int job_rank = group.job_rank(rank);
+  const PeerKey key = state.roster->member(rank).peer;
+  return {.job = is_guest(key) ? state.roster->others->company->member(key).job : state.engine->job().id,
+          .rank = job_rank};
 }
 
 Bridge bridge(const Group& local, int leader, const Liaison& liaison, GroupOptions options) {

@@ -11,7 +11,21 @@
 namespace weft::detail {
 namespace {
 
-enum class Type : std::uint32_t { hello = 1, welcome, goodbye, letter, knock, ticket, claim, admission };
+enum class Type : std::uint32_t {
+  hello = 1,
+  welcome,
+  goodbye,
+  letter,
+  knock,
+  ticket,
+  claim,
+  admission,
+  summons,
+  words,
+  last_words
+};
+
+constexpr std::string_view port_prefix = "weft:";
 
 /// The start of every message, in every version.
 struct Head {
@@ -91,7 +105,22 @@ std::optional<Record> parse_record(std::string_view text) {
   return record;
 }
 
+std::string to_text(const PortName& port) {
+  return fmt::format("{}{:x}:{}", port_prefix, port.extension, to_text(port.owner));
+}
+
+std::optional<PortName> parse_port_name(std::string_view text) {
+  if (!text.starts_with(port_prefix)) return std::nullopt;
+  text.remove_prefix(port_prefix.size());
+  std::uint64_t extension = 0;
+  auto owner = take_field(text, extension, 16) ? parse_record(text) : std::nullopt;
+  return owner ? std::optional{PortName{extension, *std::move(owner)}} : std::nullopt;
+}
+
 Greeting encode(ControlMessage message) {
+  if (const auto* summons = std::get_if<Summons>(&message)) return headed(Type::summons, pack(*summons));
+  if (const auto* words = std::get_if<Remark>(&message))
+    return headed(words->last ? Type::last_words : Type::words, words->bytes);
   if (auto* letter = std::get_if<Letter>(&message)) return encode_letter(*letter);
   if (const auto* hello = std::get_if<Hello>(&message)) return headed(Type::hello, pack(*hello));
   if (const auto* knock = std::get_if<Knock>(&message)) return headed(Type::knock, pack(*knock));
@@ -112,6 +141,9 @@ ControlMessage decode(Greeting message) {
     case Type::ticket: return decode_record<Ticket>(bytes);
     case Type::claim: return decode_record<Claim>(bytes);
     case Type::admission: return decode_record<Admission>(bytes);
+    case Type::summons: return decode_record<Summons>(bytes);
+    case Type::words:
+    case Type::last_words: return Remark{.last = head->type == Type::last_words, .bytes = std::string{bytes}};
     case Type::welcome: return Welcome{};
     case Type::goodbye: return Goodbye{};
     case Type::letter: return decode_letter(bytes, std::move(message.descriptors));

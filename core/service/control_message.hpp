@@ -23,12 +23,21 @@ struct Record {
 std::string to_text(const Record& record);
 std::optional<Record> parse_record(std::string_view text);
 
+/// How to find an extension of a process's switchboard.
+struct PortName {
+  std::uint64_t extension = 0;
+  Record owner;
+};
+
+std::string to_text(const PortName& port);
+std::optional<PortName> parse_port_name(std::string_view text);
+
 /// The dialler's first message. It names the callee too, because an address may lead to another process than was meant.
 struct Hello {
   std::uint64_t id;
   std::uint64_t callee;
-  std::uint64_t job;  ///< A hash of its name.
-  std::uint64_t rank;
+  std::uint64_t job;   ///< The id of the job, or else of the company, that both are in.
+  std::uint64_t rank;  ///< The dialler's place there.
 };
 /// The callee's first message. It has chosen this link.
 struct Welcome {};
@@ -52,14 +61,24 @@ struct Admission {
   std::uint64_t worker;
 };
 
+/// The first message to a switchboard. Only Remarks follow, both ways.
+struct Summons {
+  std::uint64_t extension;
+};
+/// A piece of a longer text.
+struct Remark {
+  bool last;
+  std::string bytes;
+};
+
 /// What a message from another version reads as.
 struct OtherVersion {
   std::uint32_t version;
 };
 struct Malformed {};
 
-using ControlMessage =
-    std::variant<Malformed, OtherVersion, Hello, Welcome, Goodbye, Letter, Knock, Ticket, Claim, Admission>;
+using ControlMessage = std::variant<Malformed, OtherVersion, Hello, Welcome, Goodbye, Letter, Knock, Ticket, Claim,
+                                    Admission, Summons, Remark>;
 
 Greeting encode(ControlMessage message);
 

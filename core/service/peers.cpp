@@ -81,6 +81,21 @@ Peers::Peer& Peers::peer(PeerKey key) {
   return *found;
 }
 
+Peers::Peer* Peers::find(PeerKey key) {
+  if (!is_guest(key) || peers_.contains(key)) return &peer(key);
+  auto guest = guests_.find(key);
+  return guest ? &enrol(std::move(guest)) : nullptr;
+}
+
+Peers::Peer& Peers::enrol(std::shared_ptr<Guest> guest) {
+  Peer& added = peer(guest->key);
+  if (guest->company) added.id = guest->company->member(guest->key).id;
+  added.guest = std::move(guest);
+  ++connected_guests_;
+  make_room();
+  return added;
+}
+
 void Peers::forward(Letter letter) {
   if (letter.peer == static_cast<PeerKey>(job_.rank)) {
     const bool leads = letter.worker < letter.remote_worker;
@@ -88,8 +103,9 @@ void Peers::forward(Letter letter) {
     letter.facts = {.same_process = true, .same_host = true, .pid = ::getpid()};
     return post_(std::move(letter));
   }
-  if (leaving_ || (is_guest(letter.peer) && !peers_.contains(letter.peer))) return;
-  Peer& to = peer(letter.peer);
+  Peer* const found = leaving_ ? nullptr : find(letter.peer);
+  if (!found) return;
+  Peer& to = *found;
   if (letter.kind == Letter::Kind::parted) return see_off(to);
   if (to.state == Peer::State::parted) return;
   if (to.state == Peer::State::gone) return tell_gone(to);
@@ -125,21 +141,26 @@ void Peers::note_answer(Peer& peer, const Letter& letter) {
 void Peers::contact(Peer& peer) {
   peer.state = Peer::State::looking_up;
   await_answer(peer);
+  if (const Company* company = peer.guest ? peer.guest->company.get() : nullptr)
+    return dial(peer, company->member(peer.key).address, company->id, company->own_place);
   launcher_.look_up(static_cast<int>(peer.key), [this, &peer](const std::optional<std::string>& text) {
-    if (peer.state == Peer::State::looking_up) dial(peer, text);
+    if (peer.state == Peer::State::looking_up) on_record(peer, text);
   });
 }
 
-void Peers::dial(Peer& peer, const std::optional<std::string>& text) {
+void Peers::on_record(Peer& peer, const std::optional<std::string>& text) {
   const auto record = text ? parse_record(*text) : std::nullopt;
   if (!record) return lose(peer, Errc::unreachable, "has published no address: is it a Weft program?");
   if (record->version != wire_version) return lose(peer, Errc::protocol, version_mismatch(record->version));
-  delay_point();
   peer.id = record->id;
+  dial(peer, record->address, job_.id, static_cast<std::uint64_t>(job_.rank));
+}
+
+void Peers::dial(Peer& peer, const std::string& address, std::uint64_t circle, std::uint64_t own_place) {
+  delay_point();
   peer.state = Peer::State::dialling;
-  adopt(peer, network_.dial(record->id, record->address));
-  peer.link->send(
-      encode(Hello{.id = id_, .callee = peer.id, .job = job_.id, .rank = static_cast<std::uint64_t>(job_.rank)}));
+  adopt(peer, network_.dial(peer.id, address));
+  peer.link->send(encode(Hello{.id = id_, .callee = peer.id, .job = circle, .rank = own_place}));
 }
 
 void Peers::accept(std::unique_ptr<ControlLink> link) {
@@ -151,17 +172,39 @@ void Peers::accept(std::unique_ptr<ControlLink> link) {
   callers_.emplace(caller, std::move(link));
 }
 
+/// The caller may have been quicker to look at a bridge than this process was to end it.
+void Peers::dismiss(std::unique_ptr<ControlLink> link) {
+  ControlLink* caller = link.get();
+  caller->on_message = [](const Greeting&) {};
+  caller->on_closed = [this, caller](const std::string&) { drop(std::move(callers_.extract(caller).mapped())); };
+  callers_.emplace(caller, std::move(link));
+  caller->send(encode(Goodbye{}));
+  caller->finish();
+}
+
+Peers::Peer* Peers::identify(const Hello& hello) {
+  if (hello.job != job_.id) {
+    const PeerKey key = guests_.key_of(hello.job, hello.rank, hello.id);
+    return is_guest(key) ? find(key) : nullptr;
+  }
+  const bool is_mate = hello.rank < static_cast<std::uint64_t>(job_.size) && std::cmp_not_equal(hello.rank, job_.rank);
+  return is_mate ? &peer(static_cast<PeerKey>(hello.rank)) : nullptr;
+}
+
 void Peers::on_hello(std::unique_ptr<ControlLink> link, const ControlMessage& message) {
   delay_point();
   if (const auto* other = std::get_if<OtherVersion>(&message))
     warn("turned away a process that " + version_mismatch(other->version));
   if (const auto* claim = std::get_if<Claim>(&message); claim && on_claim) return on_claim(std::move(link), *claim);
+  if (const auto* summons = std::get_if<Summons>(&message); summons && on_summons)
+    return on_summons(std::move(link), *summons);
   const auto* hello = std::get_if<Hello>(&message);
-  if (!hello || leaving_ || hello->callee != id_ || hello->job != job_.id ||
-      hello->rank >= static_cast<std::uint64_t>(job_.size) || hello->rank == static_cast<std::uint64_t>(job_.rank))
-    return drop(std::move(link));
+  if (!hello || hello->callee != id_) return drop(std::move(link));
+  Peer* const found = leaving_ ? nullptr : identify(*hello);
+  if (hello->job != job_.id && (!found || found->state > Peer::State::up)) return dismiss(std::move(link));
+  if (!found) return drop(std::move(link));
 
-  Peer& from = peer(static_cast<PeerKey>(hello->rank));
+  Peer& from = *found;
   if (from.state >= Peer::State::up || (from.state == Peer::State::dialling && from.id != hello->id))
     return drop(std::move(link));
   from.id = hello->id;
@@ -207,7 +250,7 @@ void Peers::on_message(Peer& peer, ControlMessage message) {
   if (peer.state == Peer::State::parted) return;
   const bool up = peer.state == Peer::State::up;
   if (!up && std::holds_alternative<Welcome>(message)) return come_up(peer);
-  if (up && std::holds_alternative<Goodbye>(message))
+  if ((up || peer.guest) && std::holds_alternative<Goodbye>(message))
     return lose(peer, Errc::peer_closed, peer.guest ? "has disconnected" : "has shut down");
   if (const auto* other = std::get_if<OtherVersion>(&message))
     return lose(peer, Errc::protocol, version_mismatch(other->version));
@@ -251,18 +294,15 @@ std::shared_ptr<Guest> Peers::admit(std::unique_ptr<ControlLink> link, std::stri
   guest->name = std::move(name);
   guest->remote_worker = remote_worker;
   guests_.add(guest);
-  Peer& added = peer(guest->key);
-  added.guest = guest;
+  Peer& added = enrol(guest);
   added.state = Peer::State::up;
   added.leads = leads;
   adopt(added, std::move(link));
-  ++connected_guests_;
-  make_room();
   return guest;
 }
 
 void Peers::part(PeerKey key) {
-  Peer& from = *peers_.at(key);
+  Peer& from = *find(key);
   if (std::exchange(from.parting, true)) return;
   from.guest->closing.store(true, std::memory_order_relaxed);
   if (from.state == Peer::State::up && late_warning_ != Duration{0}) {
@@ -275,12 +315,11 @@ void Peers::part(PeerKey key) {
 }
 
 void Peers::part_from_all() {
-  for (const auto& [key, peer] : peers_) {
-    if (peer->guest) part(key);
-  }
+  for (const PeerKey key : guests_.close_all()) part(key);
 }
 
 void Peers::see_off(Peer& peer) {
+  if (peer.state < Peer::State::up) return lose(peer, Errc::peer_closed, "is disconnected");
   if (peer.state != Peer::State::up) return;
   peer.state = Peer::State::parted;
   peer.link->send(encode(Goodbye{}));
@@ -288,7 +327,7 @@ void Peers::see_off(Peer& peer) {
 }
 
 void Peers::forget(PeerKey key) {
-  Peer& dropped = *peers_.at(key);
+  Peer& dropped = *find(key);
   dropped.forgotten = true;
   if (dropped.state != Peer::State::gone) return part(key);
   guests_.erase(key);

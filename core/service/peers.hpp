@@ -47,6 +47,7 @@ class Peers {
 
   /// Takes a link whose first message is a claim.
   std::function<void(std::unique_ptr<ControlLink> link, const Claim& claim)> on_claim;
+  std::function<void(std::unique_ptr<ControlLink> link, const Summons& summons)> on_summons;
 
   /// Sends a worker's letter on, contacting its process first if need be.
   void forward(Letter letter);
@@ -59,11 +60,17 @@ class Peers {
   struct Peer;
 
   Peer& peer(PeerKey key);
+  /// Null if there is no such guest any more.
+  Peer* find(PeerKey key);
+  Peer& enrol(std::shared_ptr<Guest> guest);
+  Peer* identify(const Hello& hello);
   void contact(Peer& peer);
   void await_answer(Peer& peer);
   void note_question(Peer& peer, const Letter& letter);
   void note_answer(Peer& peer, const Letter& letter);
-  void dial(Peer& peer, const std::optional<std::string>& text);
+  void on_record(Peer& peer, const std::optional<std::string>& text);
+  void dial(Peer& peer, const std::string& address, std::uint64_t circle, std::uint64_t own_place);
+  void dismiss(std::unique_ptr<ControlLink> link);
   void accept(std::unique_ptr<ControlLink> link);
   void on_hello(std::unique_ptr<ControlLink> link, const ControlMessage& message);
   void welcome(Peer& peer, std::unique_ptr<ControlLink> link);

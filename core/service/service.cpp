@@ -14,8 +14,13 @@ namespace {
 /// Another thread that is still inside a worker says nothing when it ends a phase of the shutdown, or leaves.
 constexpr Duration recheck_delay = std::chrono::milliseconds{2};
 
-/// A worker stays once it is made, so a guest's letter makes only these, which is as many as MPI spreads over.
+/// A worker stays once it is made, so a client's or a server's letter makes only these.
 constexpr int workers_made_for_guests = 8;
+
+bool is_client_or_server(GuestBook& guests, PeerKey key) {
+  const auto guest = is_guest(key) ? guests.find(key) : nullptr;
+  return is_guest(key) && !(guest && guest->company);
+}
 
 void deliver(WorkerCore& worker, Letter letter) {
   worker.mailbox.post(std::move(letter));
@@ -54,6 +59,8 @@ void Service::join(Job job) {
   peers_.emplace(reactor_, *launcher_, *network_, commons_.guests, job_,
                  std::chrono::seconds{commons_.settings.late_peer_warning_s},
                  [this](Letter letter) { post(std::move(letter)); });
+  id_ = peers_->id();
+  switchboard_.emplace(reactor_, *network_, *peers_);
   reception_.emplace(reactor_, *network_, *peers_);
   calls_.emplace(reactor_, *network_, *peers_);
   launcher_->publish(peers_->record(), [this] { launcher_->barrier([this] { state_ = State::running; }); });
@@ -75,12 +82,14 @@ void Service::close_doors() {
   errands_.run();
   calls_.reset();
   reception_.reset();
+  switchboard_->close_all();
 }
 
 void Service::post(Letter letter) {
   if (letter.kind > Letter::Kind::broken) return tell_all(letter);
   try {
-    if (is_guest(letter.peer) && letter.worker >= workers_made_for_guests && !workers_.has(letter.worker))
+    if (letter.worker >= workers_made_for_guests && !workers_.has(letter.worker) &&
+        is_client_or_server(commons_.guests, letter.peer))
       fail(Errc::unreachable, fmt::format("it has no worker {}", letter.worker));
     WorkerCore& worker = workers_.get(letter.worker);
     deliver(worker, std::move(letter));
@@ -155,6 +164,7 @@ bool Service::advance() {
     case State::closing:
       if (!close_workers()) return false;
       // No turn may follow: the doors and the launcher's look-ups have handlers that lead to the peers.
+      switchboard_.reset();
       peers_.reset();
       network_.reset();
       mailbox_.collect([](Letter&) {});

@@ -13,6 +13,7 @@
 #include "core/service/peers.hpp"
 #include "core/service/reception.hpp"
 #include "core/service/rounds.hpp"
+#include "core/service/switchboard.hpp"
 #include "core/service/worker_table.hpp"
 
 namespace weft::detail {
@@ -31,12 +32,16 @@ class Service final : public Caretaker {
   [[nodiscard]] bool joined() const noexcept { return state_ > State::joining; }
   [[nodiscard]] bool stopped() const noexcept { return state_ == State::stopped; }
   [[nodiscard]] const Job& job() const noexcept { return job_; }
+  /// What others on this host can dial.
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
 
   // For errands.
   [[nodiscard]] Launcher& launcher() noexcept { return *launcher_; }
   [[nodiscard]] Peers& peers() noexcept { return *peers_; }
   [[nodiscard]] Reception& reception() noexcept { return *reception_; }
   [[nodiscard]] Calls& calls() noexcept { return *calls_; }
+  [[nodiscard]] Switchboard& switchboard() noexcept { return *switchboard_; }
+  [[nodiscard]] ControlNetwork& network() noexcept { return *network_; }
 
   // From any thread.
 
@@ -89,7 +94,9 @@ class Service final : public Caretaker {
   Rounds rounds_;
   Reactor::Timer retry_;
   Job job_;
+  std::uint64_t id_ = 0;
   std::optional<Peers> peers_;
+  std::optional<Switchboard> switchboard_;
   std::optional<Reception> reception_;
   std::optional<Calls> calls_;
   State state_ = State::joining;

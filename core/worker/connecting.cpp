@@ -7,6 +7,7 @@
 
 #include "core/base/delay.hpp"
 #include "core/worker/attempts.hpp"
+#include "core/worker/closing.hpp"
 #include "core/worker/credit.hpp"
 #include "core/worker/inbox.hpp"
 #include "core/worker/loopback.hpp"
@@ -215,10 +216,12 @@ bool try_tear_down(Link& link) noexcept {
   link.assembly = {};
   link.parting_hold.reset();
   close_account(link);
+  if (link.error == Errc::peer_closed) on_fin(link);
   link.worker.operations.for_each([&](Operation& operation) {
     if (operation.at() == Stage::finished || operation.at() == Stage::running || operation.pattern.source != &link)
       return;
-    if (operation.at() == Stage::posted) return withdraw(operation, link.error);
+    if (operation.at() == Stage::posted)
+      return link.error == Errc::peer_closed ? void() : withdraw(operation, link.error);
     // An offer that a departed peer never answered had not matched.
     finish(operation, operation.cancelling && link.error == Errc::peer_closed ? Errc::cancelled : link.error);
   });

@@ -168,7 +168,7 @@ Operation& post_receive(WorkerCore& worker, Space& space, Role role, Pattern pat
   if (!message) {
     space.posted.add(receive);
     if (const Link* from = pattern.source;
-        from && !from->listening && !(space.patient && from->state == Link::State::open))
+        from && !from->listening && !(space.patient && from->error == Errc::peer_closed))
       withdraw(receive, from->error);
     return receive;
   }

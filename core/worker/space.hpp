@@ -59,6 +59,7 @@ struct Space {
   /// The members' ranks, sorted by process. Empty if the members are the job's. Constant once the group exists.
   std::shared_ptr<const std::vector<std::pair<PeerKey, int>>> ranks;
   std::shared_ptr<void> attachment;
+  std::shared_ptr<const void> guests;  ///< Keeps members of other jobs connected for receives that outlive the group.
 
   [[nodiscard]] int rank_of(PeerKey peer) const noexcept {
     if (!ranks) return static_cast<int>(peer);

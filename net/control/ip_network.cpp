@@ -27,12 +27,17 @@ class IpNetwork final : public ControlNetwork {
     reactor_ = &reactor;
     static_cast<void>(local_.listen(reactor, job, own_id, accept));
     const bool all_local = job.local_size >= job.size && (!job.apart || sockets_cross_namespaces_);
-    if (job.size == 1 || all_local) return {};
+    accept_ = std::move(accept);
+    return job.size == 1 || all_local ? std::string{} : widen();
+  }
 
+  std::string widen() override {
+    if (door_) return address_;
     const std::string token = fmt::format("{:016x}{:016x}", random_id(), random_id());
-    door_ = std::make_unique<TcpDoor>(reactor, Key{token}, timeout_, std::move(accept));
-    listen_widely(*door_, Address::any(AF_INET6));
-    return token + ',' + door_->address();
+    auto door = std::make_unique<TcpDoor>(*reactor_, Key{token}, timeout_, accept_);
+    listen_widely(*door, Address::any(AF_INET6));
+    door_ = std::move(door);
+    return address_ = token + ',' + door_->address();
   }
 
   std::unique_ptr<ControlLink> dial(std::uint64_t id, std::string_view address) override {
@@ -102,7 +107,9 @@ class IpNetwork final : public ControlNetwork {
   const bool sockets_cross_namespaces_;
   Reactor* reactor_ = nullptr;
   std::vector<Interface> interfaces_;
+  Acceptor accept_;
   std::unique_ptr<TcpDoor> door_;
+  std::string address_;
 };
 
 }  // namespace

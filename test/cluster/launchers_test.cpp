@@ -38,6 +38,11 @@ struct Launch {
     if (style == Style::slurm) return start + ranks + Words{"-N", std::to_string(hosts), "--ntasks-per-node", each};
     return start + Words{style == Style::hydra ? "-hosts" : "--host", list} + ranks;
   }
+
+  /// The ranks are on the first host, and may spawn on either.
+  [[nodiscard]] Words with_both_hosts(int ranks) const {
+    return start + Words{style == Style::hydra ? "-hosts" : "--host", "node1:2,node2:2", "-n", std::to_string(ranks)};
+  }
 };
 
 void PrintTo(const Launch& launch, std::ostream* stream) { *stream << launch.name; }
@@ -79,6 +84,30 @@ TEST_P(Launcher, AnMpiProgramGetsOnlyTheOtherHostsMessagesOverTcp) {
                 "rank 2 of 4: sum 6, 2 MiB over TCP", "rank 3 of 4: sum 6, 2 MiB over TCP"});
 }
 
+TEST_P(Launcher, SpawnedJobsOnTheOtherHostMergeWithTheirParents) {
+  const Words family = GetParam().command(1, 2) + Words{DYNAMIC, "family", "node2"};
+  if (GetParam().name == "slurm_pmix") return expect_failure(run_command(family), {"this PMIx launcher cannot spawn"});
+  if (GetParam().name == "slurm_pmi2") {
+    expect_failure(run_command(family), {"needs SLURM_OVERLAP=1"});
+    return expect_lines(
+        run_command(GetParam().command(1, 1) + Words{DYNAMIC, "outlast"}, {.environment = {"SLURM_OVERLAP=1"}}), {});
+  }
+  expect_lines(run_command(GetParam().with_both_hosts(2) + Words{DYNAMIC, "family", "node2"}),
+               {"5 processes, 2 on the first host"});
+}
+
+/// Slurm ignores the host of a spawn.
+class PlacingLauncher : public Launcher {};
+
+TEST_P(PlacingLauncher, ThreadsSpawnWorkersOnBothHosts) {
+  const Words master{SPAWNING_THREADS, setting("CLUSTER_SPAWNS", "8"), "4", setting("CLUSTER_GROWTH_KIB", "0"), "node1",
+                     "node2"};
+  const CommandResult result =
+      run_command(GetParam().with_both_hosts(1) + master, {.deadline = std::chrono::minutes{10}});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.out, testing::HasSubstr(master[1] + " jobs in"));
+}
+
 TEST_P(Launcher, AJobOnOneHostOpensNoPort) {
   expect_lines(run(1, 2, "report"), {"rank 0 of 2: self shm, no port", "rank 1 of 2: shm self, no port"});
 }
@@ -107,6 +136,14 @@ TEST_P(Launcher, RepeatedLaunchesNeverHang) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Under, Launcher, testing::ValuesIn(launches()), testing::PrintToStringParamName{});
+
+std::vector<Launch> all_but_slurm() {
+  std::vector<Launch> all = launches();
+  std::erase_if(all, [](const Launch& launch) { return launch.style == Launch::Style::slurm; });
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(Under, PlacingLauncher, testing::ValuesIn(all_but_slurm()), testing::PrintToStringParamName{});
 
 TEST(Slurm, RanksMayBeDealtInTurn) {
   expect_lines(run_command({"srun", "--mpi=pmi2", "-N2", "-n3", "--distribution=cyclic", CLUSTER_JOB, "report"}),

@@ -1,5 +1,5 @@
 # Failures of other runtimes that Weft must not have, as plain MPI programs.
-foreach(program first_messages_cross short_job wildcard_barriers)
+foreach(program first_messages_cross short_job spawning_threads wildcard_barriers)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE mpi_abi weft_private Threads::Threads)
   add_dependencies(${program} mpiexec)
@@ -37,3 +37,13 @@ function(weft_add_failure_tests transport)
 endfunction()
 
 weft_add_failure_tests(shm)
+
+set(most_growth_kib 1024)
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  set(most_growth_kib 0)
+endif()
+weft_add_failure_test(failures.spawning_threads 40 50000
+  mpiexec $<TARGET_FILE:spawning_threads> COUNT 4 ${most_growth_kib})
+weft_add_failure_test(failures.spawning_threads.alone 12 5000 spawning_threads COUNT 4 ${most_growth_kib})
+weft_add_failure_test(failures.spawning_ranks 2 100
+  mpiexec -n 10 $<TARGET_FILE:spawning_threads> COUNT 1 ${most_growth_kib})

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 
 #include "test/failures/check.h"
+#include "test/failures/usage.h"
 
 enum { long_lived_tag, short_lived_tag, main_tag };
 enum { rounds_per_thread = 50 };
@@ -55,16 +56,6 @@ static void pass_round_the_ring(long number) {
   MPI_Sendrecv(&number, 1, MPI_LONG, (place.rank + 1) % place.size, main_tag, &got, 1, MPI_LONG, MPI_ANY_SOURCE,
                main_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   CHECK(got == number);
-}
-
-/// This file counts the pages. The figure in statm lags by up to 64 faults for each thread, which can be megabytes.
-static long resident_kib(void) {
-  char line[256] = "";
-  FILE* file = fopen("/proc/self/smaps_rollup", "r");
-  CHECK(file);
-  while (strncmp(line, "Rss:", 4) != 0) CHECK(fgets(line, sizeof line, file));
-  fclose(file);
-  return strtol(line + 4, NULL, 10);
 }
 
 static void check_complete(const struct Series* series, long rounds) {

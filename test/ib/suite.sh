@@ -23,6 +23,7 @@ over_verbs() {
 failures() {
   over_verbs $(($1 / 20)) mpiexec -n 3 wildcard_barriers "$1" 1024
   over_verbs $(($2 * 4)) launch_repeatedly "$2" env 'WEFT_DELAY_SEED={}' mpiexec -n 2 split_first
+  over_verbs $(($2 * 4)) mpiexec -n 2 spawning_threads $(($2 < 8 ? 8 : $2)) 4 0
 }
 
 for part in "$@"; do

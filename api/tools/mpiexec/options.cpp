@@ -226,6 +226,8 @@ Options finish(Parser& parser) {
 
 Options parse_options(std::span<const std::string> words) {
   Parser parser{.rest = words};
+  parser.options.adopts = words.size() == 1 && words.front() == "--adopt";
+  if (parser.options.adopts) return std::move(parser.options);
   if (const char* limit = std::getenv("MPIEXEC_TIMEOUT"); limit != nullptr && *limit != '\0') {
     parser.options.timeout_s = parse_timeout_s("MPIEXEC_TIMEOUT", limit);
   }

@@ -16,6 +16,7 @@ struct Options {
   Binding binding = Binding::share_out;
   bool report_bindings = false;
   bool tag_output = false;
+  bool adopts = false;    ///< The first job is the process that started the launcher, and there are no programs.
   double timeout_s = 0;   ///< Zero for no limit.
   int universe_size = 0;  ///< Zero unless given, directly or as the slots of hosts.
 };

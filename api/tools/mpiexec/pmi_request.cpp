@@ -82,6 +82,7 @@ bool SpawnRequest::add(const PmiRequest& part) {
     if (key == "host") hosts.push_back(value);
     if (key == "wdir") program.directory = value;
     if (key == "path") program.search_path = value;
+    if (key == "weft_watch") watch_tag = value;
   }
   return std::ssize(programs) >= count_in(part, "totspawns");
 }

@@ -34,6 +34,7 @@ struct SpawnRequest {
   std::vector<Program> programs;
   std::vector<std::string> hosts;  ///< Every `host` info value.
   Variables preput;                ///< What the new job's key space starts with.
+  std::string watch_tag;           ///< The `weft_watch` info value.
 
   /// Returns whether that was the last part.
   bool add(const PmiRequest& part);

@@ -26,7 +26,15 @@ std::string as_word(std::string_view text) {
   return word;
 }
 
-std::string spawn_failure(const LaunchError& error, long long ranks) {
+/// The same with nothing lost, for Weft's own library.
+std::string as_digits(std::string_view text) {
+  std::string digits;
+  for (const char c : excerpt(text, 300)) digits += fmt::format("{:02x}", static_cast<unsigned char>(c));
+  return digits;
+}
+
+std::string spawn_failure(const LaunchError& error, long long ranks, bool watched) {
+  if (watched) return fmt::format("cmd=spawn_result rc=-1 weft_msg={}\n", as_digits(error.what()));
   std::string codes = std::to_string(error.code);
   for (long long i = 1; i < std::min(ranks, most_error_codes); ++i) codes += fmt::format(",{}", error.code);
   return fmt::format("cmd=spawn_result rc=-1 errcodes={} msg={}\n", codes, as_word(error.what()));
@@ -59,9 +67,20 @@ Fd PmiServer::connect(RankId id, int appnum) {
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket");
   Fd ours{ends[0]};
   Fd theirs{ends[1]};
-  poller_.add(ours.get(), id.key());
-  clients_.emplace(id.key(), Client{id, appnum, std::move(ours)});
+  add_client(id, appnum, std::move(ours));
   return theirs;
+}
+
+void PmiServer::add_client(RankId id, int appnum, Fd socket) {
+  poller_.add(socket.get(), id.key());
+  clients_.emplace(id.key(), Client{id, appnum, std::move(socket)});
+}
+
+void PmiServer::report_spawn(RankId parent, const std::string& tag, const std::string& what) {
+  const auto client = clients_.find(parent.key());
+  if (client == clients_.end() || client->second.stage != Stage::initialized) return;
+  client->second.output += fmt::format("cmd=weft_spawn_report tag={} weft_msg={}\n", as_word(tag), as_digits(what));
+  send(client->second);
 }
 
 Stage PmiServer::retire(RankId id) {
@@ -128,6 +147,7 @@ void PmiServer::hang_up(Client& client) {
   Job& job = jobs_.at(client.id.job);
   if (!job.departed) job.departed = client.id;
   if (job.in_barrier > 0 && !client.in_barrier) listener_.on_desertion(client.id);
+  listener_.on_hang_up(client.id, client.stage);
 }
 
 std::string PmiServer::answer(Client& client, const PmiRequest& request) {
@@ -210,11 +230,12 @@ std::string PmiServer::spawn(Client& client, const PmiRequest& request) {
   if (!client.spawn.add(request)) return {};
   long long ranks = 0;
   for (const Program& program : client.spawn.programs) ranks += program.count;
+  const bool watched = !client.spawn.watch_tag.empty();
   try {
     listener_.on_spawn(client.id, std::exchange(client.spawn, {}));
     return "cmd=spawn_result rc=0\n";
   } catch (const LaunchError& error) {
-    return spawn_failure(error, ranks);
+    return spawn_failure(error, ranks, watched);
   }
 }
 
@@ -227,6 +248,7 @@ void PmiServer::enter_barrier(Client& client) {
     return;
   }
   job.in_barrier = 0;
+  listener_.on_barrier(client.id.job);
   for (int rank = 0; rank < job.size; ++rank) {
     const auto member = clients_.find(RankId{client.id.job, static_cast<std::uint32_t>(rank)}.key());
     if (member == clients_.end()) continue;

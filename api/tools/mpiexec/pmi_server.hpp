@@ -30,6 +30,8 @@ class PmiServer {
     virtual void on_bad_request(RankId id, const std::string& problem) = 0;
     /// Others wait in a barrier that this rank can no longer enter.
     virtual void on_desertion(RankId id) = 0;
+    virtual void on_barrier(std::uint32_t job) = 0;
+    virtual void on_hang_up(RankId id, Stage stage) = 0;
     /// Starts all the ranks, or throws LaunchError and leaves none.
     virtual void on_spawn(RankId parent, SpawnRequest request) = 0;
 
@@ -45,6 +47,10 @@ class PmiServer {
 
   /// Returns the rank's end of its socket.
   Fd connect(RankId id, int appnum);
+  void add_client(RankId id, int appnum, Fd socket);
+
+  /// Tells a parent, unasked, what has become of a spawn that it wanted watched.
+  void report_spawn(RankId parent, const std::string& tag, const std::string& what);
 
   /// For a rank that has exited: serves its last words, and forgets it.
   Stage retire(RankId id);

@@ -12,6 +12,7 @@
 #include "api/tools/mpiexec/ending.hpp"
 #include "api/tools/mpiexec/hosts.hpp"
 #include "api/tools/mpiexec/output.hpp"
+#include "api/tools/mpiexec/spawn_watch.hpp"
 #include "api/tools/mpiexec/starter.hpp"
 
 namespace weft::mpiexec {
@@ -63,12 +64,15 @@ class Supervisor final : PmiServer::Listener {
       time_limit_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(limit);
     }
     try {
-      start_job(options_.programs, options_.binding, {});
+      if (options_.adopts)
+        pmi_.add_client({pmi_.add_job(1, {}), 0}, 0, Fd{adoption_fd});
+      else
+        start_job(options_.programs, options_.binding, {});
     } catch (const LaunchError& error) {
       ending_.blame({Weight::launcher, error.status, error.what()}, Clock::now());
       reap();
     }
-    while (has_children_ && !ending_.has_given_up()) step();
+    while ((has_children_ || (serves_parent_ && !ending_.has_begun())) && !ending_.has_given_up()) step();
     return report();
   }
 
@@ -78,8 +82,8 @@ class Supervisor final : PmiServer::Listener {
     std::shared_ptr<const Executable> executable;
   };
 
-  /// Starts every rank, or throws LaunchError and leaves none.
-  void start_job(const std::vector<Program>& programs, Binding binding, Variables keys) {
+  /// Starts every rank and returns the job's number, or throws LaunchError and leaves none.
+  std::uint32_t start_job(const std::vector<Program>& programs, Binding binding, Variables keys) {
     starter_.check_room(total_ranks(programs) + std::ssize(ranks_), 1 + static_cast<int>(outputs_.size()));
     const auto size = static_cast<int>(total_ranks(programs));
     std::vector<std::shared_ptr<const Executable>> executables;
@@ -98,6 +102,7 @@ class Supervisor final : PmiServer::Listener {
       discard_job(id.job);
       throw;
     }
+    return id.job;
   }
 
   void start_rank(Rank rank, int appnum, int size, const Cpus& cpus) {
@@ -111,6 +116,7 @@ class Supervisor final : PmiServer::Listener {
     const pid_t pid = starter_.start(*rank.executable, {static_cast<int>(rank.id.rank), size, spawned, socket.get(),
                                                         output.get(), (errors ? errors : output).get(), cpus});
     ranks_.emplace(pid, std::move(rank));
+    has_children_ = true;
   }
 
   void discard_job(std::uint32_t job) {
@@ -132,7 +138,7 @@ class Supervisor final : PmiServer::Listener {
       }
     }
     const auto asker = std::find_if(ranks_.begin(), ranks_.end(), [&](auto& r) { return r.second.id == parent; });
-    const Program& inherited = asker->second.executable->program;
+    const Program inherited = asker != ranks_.end() ? asker->second.executable->program : Program{};
     for (Program& program : request.programs) {
       if (program.count < 1) reject("cannot start {} ranks of '{}'", program.count, program.arguments.front());
       program.variables = inherited.variables;
@@ -140,14 +146,38 @@ class Supervisor final : PmiServer::Listener {
         program.directory = fmt::format("{}/{}", inherited.directory, program.directory);
       }
     }
-    start_job(request.programs, Binding::none, std::move(request.preput));
+    const std::uint32_t job = start_job(request.programs, Binding::none, std::move(request.preput));
+    if (!request.watch_tag.empty())
+      watch_.add(job, static_cast<int>(total_ranks(request.programs)), parent, request.watch_tag);
+  }
+
+  /// Returns false if the job's failure is not just its parent's concern.
+  bool fail_spawn(std::uint32_t job, const std::string& why) {
+    if (!watch_.shields(job)) return false;
+    if (!watch_.fail(job, why)) return true;
+    for (const auto& [pid, rank] : ranks_) {
+      if (rank.id.job == job) ::kill(pid, SIGKILL);
+    }
+    return true;
+  }
+
+  void on_barrier(std::uint32_t job) override { watch_.note_barrier(job); }
+
+  // Whoever started an adopted process reports its death.
+  void on_hang_up(RankId id, Stage stage) override {
+    if (id.job != 0 || !std::exchange(serves_parent_, false)) return;
+    if (stage != Stage::finalized) ending_.kill_at_once(Clock::now());
+    if (ranks_.empty()) ending_.ranks_have_ended(Clock::now());
   }
 
   void on_abort(RankId id, int code, const std::string& message) override {
     ending_.blame(judge_abort(id, code, message), Clock::now());
   }
 
-  void on_desertion(RankId id) override { ending_.blame(judge_desertion(id), Clock::now()); }
+  void on_desertion(RankId id) override {
+    if (!fail_spawn(id.job, fmt::format("rank {} left before MPI_Init", name_of(id))))
+      ending_.blame(judge_desertion(id), Clock::now());
+  }
 
   void on_bad_request(RankId id, const std::string& problem) override {
     const std::string message = fmt::format("rank {} sent a bad PMI request: {}", name_of(id), problem);
@@ -232,11 +262,16 @@ class Supervisor final : PmiServer::Listener {
       const Rank rank = ranks_.at(pid);
       const Stage stage = pmi_.retire(rank.id);
       ranks_.erase(pid);
-      const auto verdict = judge_exit(rank.id, rank.executable->program.arguments.front(), wait_status, stage);
-      if (verdict) ending_.blame(*verdict, Clock::now());
+      const std::string& program = rank.executable->program.arguments.front();
+      const auto verdict = judge_exit(rank.id, program, wait_status, stage);
+      const std::string what =
+          verdict ? verdict->message : fmt::format("rank {} ({}) exited", name_of(rank.id), program);
+      if (!fail_spawn(rank.id.job, what + " before MPI_Init was done") && verdict)
+        ending_.blame(*verdict, Clock::now());
+      watch_.note_exit(rank.id.job);
     }
     has_children_ = pid == 0;
-    if (ranks_.empty()) ending_.ranks_have_ended(Clock::now());
+    if (ranks_.empty() && !serves_parent_) ending_.ranks_have_ended(Clock::now());
   }
 
   void flush() {
@@ -273,10 +308,12 @@ class Supervisor final : PmiServer::Listener {
   Starter starter_;
   Fd signals_;
   PmiServer pmi_;
+  SpawnWatch watch_{pmi_};
   std::list<Output> outputs_;  ///< Standard output, then standard error unless that leads to the same place.
   std::map<pid_t, Rank> ranks_;
   Ending ending_{[this] { return rank_processes(); }};
-  bool has_children_ = true;
+  bool has_children_ = !options_.adopts;
+  bool serves_parent_ = options_.adopts;
   bool awaits_reader_ = true;
   Time wake_{};
   Time time_limit_ = never;

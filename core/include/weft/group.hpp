@@ -99,7 +99,7 @@ class WEFT_API Group {
   /// The index of the worker that carries this group's messages.
   [[nodiscard]] int worker_index() const noexcept;
 
-  /// A member's rank in the job.
+  /// A member's rank in its job.
   [[nodiscard]] int job_rank(int rank) const;
 
   /// Keeps `attachment` as long as the group or any of its requests lives. A `Failure` hands it back.

@@ -14,6 +14,8 @@
 #include <weft/grouping.hpp>
 #include <weft/layout.hpp>
 #include <weft/memory.hpp>
+#include <weft/new_job.hpp>
+#include <weft/processes.hpp>
 #include <weft/reduction.hpp>
 #include <weft/remote.hpp>
 #include <weft/request.hpp>

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
 #include <fstream>
 #include <sstream>
 
@@ -64,6 +65,49 @@ TEST(MpiProcess, AProfilerSeesOnlyTheProgramsCalls) {
   expect_output(on_two("profile"), "1 sends, 0 waits\n1 sends, 0 waits\n");
 }
 
+/// A port listens on every interface unless it is told otherwise.
+CommandOptions on_loopback(const std::string& transports = "shm") {
+  return {.environment = {"WEFT_INTERFACES=lo", "WEFT_TRANSPORTS=" + transports}};
+}
+
+CommandResult jobs_from_one(const char* part) { return run_command({DYNAMIC, part}, on_loopback()); }
+CommandResult jobs_from_two(const char* part, const char* transports = "shm") {
+  return run_command({MPIEXEC, "-n", "2", DYNAMIC, part}, on_loopback(transports));
+}
+
+TEST(MpiJobs, ThreeGenerationsMergeAndRegroup) {
+  expect_output(jobs_from_one("family"), "4 processes, 4 on the first host\n");
+  expect_output(jobs_from_two("family"), "5 processes, 5 on the first host\n");
+  expect_output(jobs_from_two("family", "tcp"), "5 processes, 5 on the first host\n");
+}
+
+TEST(MpiJobs, AFailedSpawnFillsInTheCodesAndLeavesTheParentsUsable) {
+  expect_output(jobs_from_one("fail"), "");
+  expect_output(jobs_from_two("fail"), "");
+}
+
+TEST(MpiJobs, MembersConnectOnFirstUseAndPendingRequestsFinish) { expect_output(jobs_from_one("first_use"), ""); }
+
+TEST(MpiJobs, AReceiveFromAChildThatHasFinalizedCanBeCancelled) { expect_output(jobs_from_one("outlast"), ""); }
+
+// The command ends only when no process has its output open.
+TEST(MpiJobs, ALoneParentsDeathEndsItsChildren) { EXPECT_EQ(jobs_from_one("die").status, 128 + SIGKILL); }
+
+TEST(MpiJobs, AChildsAbortEndsItsParent) {
+  expect_end(jobs_from_one("lose"), 1, "rank 1.0 aborted the job with code 42");
+  expect_end(run_command({MPIEXEC, DYNAMIC, "lose"}), 42, "rank 1.0 aborted the job with code 42");
+}
+
+TEST(MpiJobs, ThreadsOfSeparateLaunchesMeetAtOnePort) {
+  Command server{{MPIEXEC, "-n", "2", DYNAMIC, "serve"}, on_loopback()};
+  ASSERT_TRUE(server.wait_for_output("\n"));
+  const std::string port = server.output();
+  expect_output(run_command({DYNAMIC, "call", port}, on_loopback()), "");
+  expect_output(server.finish(), port.c_str());
+}
+
+TEST(MpiJobs, APortThatIsUnansweredUnknownOrClosedIsAnError) { expect_output(jobs_from_two("ports"), ""); }
+
 std::string contents(const char* path) {
   std::ostringstream text;
   text << std::ifstream{path}.rdbuf();
@@ -74,6 +118,9 @@ TEST(MpiManual, ListsWhatTheTableSupports) {
   ASSERT_THAT(contents(SUPPORTED), HasSubstr("`Send`"));
   EXPECT_TRUE(contents(MANUAL).find(contents(SUPPORTED) + '\n') != std::string::npos)
       << "Replace the table of functions in " MANUAL " with " SUPPORTED;
+  ASSERT_THAT(contents(UNSUPPORTED), HasSubstr("`Win_fence`"));
+  EXPECT_TRUE(contents(MANUAL).find(contents(UNSUPPORTED) + '\n') != std::string::npos)
+      << "Replace the table of what is not supported in " MANUAL " with " UNSUPPORTED;
 }
 
 }  // namespace
