@@ -4,7 +4,8 @@ option(WEFT_GUEST_TESTS "Register the tests that boot a guest under QEMU" OFF)
 
 # weft_add_guest_test(NAME [SOAK] [TIMEOUT seconds] COMMAND ...) registers a test that boots the guest and runs the
 # command in it. A boot takes some seconds and both cores, so give one test many checks. Name a program by its
-# $<TARGET_FILE:...>.
+# $<TARGET_FILE:...>. Guests run one at a time: a guest's processors spin for each other, so one that shares the cores
+# is several times slower.
 function(weft_add_guest_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg SOAK TIMEOUT COMMAND)
   if(NOT WEFT_GUEST_TESTS)

@@ -17,6 +17,5 @@ add_executable(split_first split_first.c)
 target_link_libraries(split_first PRIVATE mpi_abi weft_private)
 
 set(suite ${CMAKE_CURRENT_SOURCE_DIR}/suite.sh)
-weft_add_guest_test(ib.transport COMMAND ${suite} transport conformance)
-weft_add_guest_test(ib.programs COMMAND ${suite} mpi threads failures)
+weft_add_guest_test(ib.all TIMEOUT 600 COMMAND ${suite} transport conformance mpi threads failures)
 weft_add_guest_test(ib.failures.soak SOAK TIMEOUT 3600 COMMAND ${suite} soak)

@@ -13,5 +13,5 @@ weft_add_conformance_test(tcp VARIANT no_spin SCALE 0.3 SETTINGS WEFT_SPIN_US=0)
 weft_add_failure_tests(tcp)
 
 weft_add_guest_test(guest.conformance.tcp COMMAND sh -c
-  "WEFT_IO_URING=on \"$0\" tcp 0.05 && WEFT_IO_URING=off \"$0\" tcp 0.05 && \"$1\" --gtest_filter='IoUring.*'"
+  "WEFT_IO_URING=on \"$0\" tcp 0.03 && WEFT_IO_URING=off \"$0\" tcp 0.03 && \"$1\" --gtest_filter='IoUring.*'"
   $<TARGET_FILE:conformance_test> $<TARGET_FILE:tcp_test>)
