@@ -21,6 +21,7 @@ struct Options {
 
 void declare(CLI::App& app, Options& options) {
   app.add_option("-f,--filter", options.filter, "Only the benchmarks that match this regular expression");
+  app.add_flag("-a,--all", options.sweep.all, "Every benchmark, and not the selection; a filter implies it");
   app.add_option("-s,--sizes", options.sweep.sizes, "The message sizes, as in 8,100,64K")
       ->delimiter(',')
       ->transform(CLI::Range(0, 1 << 30))
@@ -77,7 +78,7 @@ int drive(Pair* pair, const Options& options) {
 int run(int argc, char** argv) {
   const Context context;
   const bool speaks = context.rank() == 0;
-  CLI::App app{"Measures Weft's latency, message rate, bandwidth and threads between two ranks.", "weft-bench"};
+  CLI::App app{"Measures each of Weft's operations between two ranks.", "weft-bench"};
   Options options;
   declare(app, options);
   try {
@@ -86,6 +87,7 @@ int run(int argc, char** argv) {
     return speaks ? app.exit(error) : 0;
   }
   options.passed_on = app.remaining();
+  if (!options.filter.empty() || has_flag(options.passed_on, "--benchmark_filter")) options.sweep.all = true;
   if (options.list || has_flag(options.passed_on, "--benchmark_list_tests")) {
     options.passed_on.emplace_back("--benchmark_list_tests=true");
     return speaks ? drive(nullptr, options) : 0;

@@ -16,7 +16,22 @@ constexpr Tag control_tag{~std::uint64_t{1}};
 constexpr std::uint64_t most_timed_trips = 200'000;
 
 // The main worker has index 0 and is never shared, so that no benchmark changes what a later one finds.
-constexpr int shared_index = 1;
+constexpr int event_loop_index = 1;
+constexpr int shared_index = 2;
+
+std::unique_ptr<Lane> make_lane(const Worker& worker, const Plan& plan, int thread) {
+  switch (plan.operation) {
+    case Operation::tag:
+    case Operation::to_self:
+    case Operation::gather:
+    case Operation::owned:
+    case Operation::unsized:
+    case Operation::stream: return make_message_lane(worker, plan, thread);
+    case Operation::invoke:
+    case Operation::call: return make_active_lane(worker, plan, thread);
+    default: return make_one_sided_lane(worker, plan, thread);
+  }
+}
 
 // Only the scheduler's choices depend on it, so a refusal is no error.
 void allow_cores(const cpu_set_t& cores) { sched_setaffinity(0, sizeof cores, &cores); }
@@ -32,7 +47,7 @@ Pair::Pair(const Context& context) : context_{context}, worker_{context} {
 }
 
 Measurement Pair::drive(const Plan& plan, const std::function<void()>& mark) {
-  if (plan.pattern != Pattern::to_self) {
+  if (!plan.alone()) {
     worker_.peer(1).send(one(plan), control_tag).wait();
     return run(plan, mark);
   }
@@ -60,6 +75,7 @@ Measurement Pair::run(const Plan& plan, const std::function<void()>& mark) {
   using Clock = std::chrono::steady_clock;
   std::optional<Worker> shared;
   if (plan.shared_worker) shared.emplace(context_, WorkerOptions{.index = shared_index});
+  if (plan.style == Style::epoll) shared.emplace(context_, WorkerOptions{.index = event_loop_index});
   Measurement measurement;
   std::vector<Clock::time_point> moments;
   std::barrier together{plan.threads, [&]() noexcept { moments.push_back(Clock::now()); }};
@@ -67,17 +83,17 @@ Measurement Pair::run(const Plan& plan, const std::function<void()>& mark) {
   const auto work = [&](int thread) {
     try {
       const auto worker = shared ? *shared : thread == 0 ? worker_ : Worker{context_, {.index = shared_index + thread}};
-      Lane lane{worker, plan, thread};
-      lane.verify();
-      lane.run(plan.rounds / 16 + 1);
+      const auto lane = make_lane(worker, plan, thread);
+      lane->verify();
+      lane->run(plan.rounds / 16 + 1);
       together.arrive_and_wait();
       if (thread == 0) mark();
-      lane.run(plan.rounds);
+      lane->run(plan.rounds);
       together.arrive_and_wait();
       if (thread == 0) mark();
-      if (thread == 0 && plan.pattern == Pattern::ping_pong)
-        measurement.latencies_ns = lane.time_each_trip(std::min(plan.rounds, most_timed_trips));
-      lane.verify();
+      if (thread == 0 && plan.ping_pong())
+        measurement.latencies_ns = lane->time_each_trip(std::min(plan.rounds, most_timed_trips));
+      lane->verify();
     } catch (const std::exception& error) {
       // The other threads and the other rank are waiting for this one.
       context_.abort(1, fmt::format("weft-bench: rank {}: {}", context_.rank(), error.what()));

@@ -15,7 +15,7 @@ struct Column {
   double scale;
   int decimals;
 };
-constexpr Column columns[] = {{"Mmsg/s", "items_per_second", 1e-6, 3},
+constexpr Column columns[] = {{"M/s", "items_per_second", 1e-6, 3},
                               {"GB/s", "bytes_per_second", 1e-9, 2},
                               {"p50 ns", "p50_ns", 1, 0},
                               {"p99 ns", "p99_ns", 1, 0},
@@ -46,7 +46,7 @@ std::string figures(const Run& run) {
 bool TableReporter::ReportContext(const Context& context) {
   name_width_ = context.name_field_width;
   auto& out = GetOutputStream();
-  out << fmt::format("{}\n\n{:<{}} {:>10}", title_, "Benchmark", name_width_, "ns/msg");
+  out << fmt::format("{}\n\n{:<{}} {:>10}", title_, "Benchmark", name_width_, "ns each");
   for (const auto& column : columns) out << fmt::format(" {:>10}", column.heading);
   return true;
 }
@@ -55,7 +55,7 @@ void TableReporter::ReportRuns(const std::vector<Run>& runs) {
   auto& out = GetOutputStream();
   for (const auto& run : runs) {
     const auto name = run.benchmark_name();
-    const auto family = name.substr(0, name.find('/', name.find('/') + 1));
+    const auto family = name.substr(0, name.find('/'));
     if (std::exchange(family_, family) != family) out << '\n';
     out << fmt::format("{:<{}}{}\n", name, name_width_, figures(run)) << std::flush;
   }

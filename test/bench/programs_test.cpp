@@ -117,9 +117,21 @@ TEST(Suite, EveryFamilyIsInTheTable) {
   EXPECT_THAT(result.out, HasSubstr("x one worker"));
 }
 
+TEST(Suite, EveryOperationRunsInEveryStyle) {
+  const auto result = run_command(
+      joined(job(2, WEFT_BIN "weft-bench"), {"--seconds=0.000001", "--sizes=8,17K", "--filter=/rate/|epoll"}));
+  EXPECT_EQ(result.status, 0) << result;
+  for (const std::string name :
+       {"tag/rate/8", "am/rate/8", "am/rate/17408", "call/rate/17408", "stream/rate/8", "gather/rate/8", "owned/rate/8",
+        "unsized/rate/8", "put/rate/8", "get/rate/17408/heap", "fetch_add/rate/8", "swap/rate/8/heap",
+        "compare_swap/rate/8", "fence/rate/8", "timer/rate/0", "task/rate/0"})
+    for (const char* style : {" ", "/callback ", "/await "}) EXPECT_THAT(result.out, HasSubstr(name + style));
+  EXPECT_THAT(result.out, HasSubstr("tag/latency/8/epoll "));
+}
+
 TEST(Suite, WritesJsonForTheChosenBenchmarks) {
   const auto result =
-      run_command(joined(job(2, WEFT_BIN "weft-bench"), {"--seconds=0.01", "--filter=latency/8$", "--json=-"}));
+      run_command(joined(job(2, WEFT_BIN "weft-bench"), {"--seconds=0.01", "--filter=^tag/latency/8$", "--json=-"}));
   EXPECT_EQ(result.status, 0) << result;
   for (const char* part : {R"("name": "tag/latency/8",)", R"("items_per_second")", R"("p50_ns")"})
     EXPECT_THAT(result.out, HasSubstr(part));
