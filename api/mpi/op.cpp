@@ -147,6 +147,7 @@ Operator operator_for(MPI_Op op, MPI_Datatype datatype, MPI_Count count) {
     fail(MPI_ERR_OP, "op is {}, which is not defined for {}", known.name, basic->name);
   const std::optional<Reduction> found = Reduction::find(known.op, basic->element);
   if (!found) fail(MPI_ERR_UNSUPPORTED_OPERATION, "datatype is {}, which Weft cannot reduce", basic->name);
+  if (auto* place = known_kernel(op, datatype)) place->store(found->kernel, std::memory_order_relaxed);
   return {*found, found->element_bytes != basic->layout.size()};
 }
 

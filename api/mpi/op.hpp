@@ -2,6 +2,8 @@
 
 #include <mpi.h>
 
+#include <array>
+#include <atomic>
 #include <memory>
 #include <weft/reduction.hpp>
 
@@ -16,6 +18,17 @@ struct Operator {
   bool padded = false;
   std::shared_ptr<void> context{};  ///< What `reduction` points to. It serves one call at a time.
 };
+
+/// The kernel of a predefined operation on a predefined type with no padding, once `operator_for` has looked it up.
+/// Kernels are code, so these publish nothing.
+inline constinit std::array<std::array<std::atomic<Reduction::Kernel>, datatype_slots>, 32> known_kernels{};
+
+/// Null for other handles.
+inline std::atomic<Reduction::Kernel>* known_kernel(MPI_Op op, MPI_Datatype datatype) noexcept {
+  const std::uintptr_t row = bits(op) - bits(MPI_OP_NULL);
+  return row < known_kernels.size() && plain_size(datatype) != 0 ? &known_kernels[row][bits(datatype) - first_datatype]
+                                                                 : nullptr;
+}
 
 /// Checks both handles. `count` bounds the memory that a program's own function is given to work in.
 Operator operator_for(MPI_Op op, MPI_Datatype datatype, MPI_Count count);

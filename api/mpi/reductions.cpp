@@ -82,7 +82,7 @@ void reduce(Call& call, const Operands& operands, int root) {
   }
 }
 
-void allreduce(Call& call, const Operands& operands) {
+[[gnu::noinline]] void allreduce_checked(Call& call, const Operands& operands) {
   const Reducing reducing{call, operands};
   const Buffer output = reducing.output();
   const Buffer input = reducing.input_for(output);
@@ -90,6 +90,19 @@ void allreduce(Call& call, const Operands& operands) {
   const Buffer result = reducing.reduce_side(input);
   if (call.rank() == 0) Crossing{call}.send(0, result).receive(0, output).run();
   weft::broadcast(call.side(), output, 0);
+}
+
+/// Programs wait for this call more than for any other, so the plain case only tests that all is well.
+[[gnu::always_inline]] inline void allreduce(Call& call, const Operands& operands) {
+  const bool in_place = operands.sendbuf == MPI_IN_PLACE;
+  const TypedBuffer output{operands.recvbuf, operands.count, operands.datatype};
+  const TypedBuffer input{in_place ? operands.recvbuf : operands.sendbuf, operands.count, operands.datatype};
+  const auto* place = known_kernel(operands.op, operands.datatype);
+  const Reduction::Kernel kernel = place ? place->load(std::memory_order_relaxed) : nullptr;
+  if (!kernel || call.is_inter() || !input.is_plain() || !output.is_plain() || operands.sendbuf == operands.recvbuf)
+    return allreduce_checked(call, operands);
+  const Reduction reduction{kernel, plain_size(operands.datatype), nullptr, true};
+  weft::allreduce(call.team(), input.plain(), output.plain(), reduction);
 }
 
 /// `operands.count` is that of all parts, and `count_of(rank)` that of one.

@@ -32,10 +32,17 @@ Steps::Steps(const Team& team, Collective collective) noexcept
       placement_{is_whole() ? &state_of(*team.group_).placement : &unknown_placement},
       collective_{collective} {}
 
+void Steps::receive_and_wait(int from, const Arrangement& arrangement, Buffer base) {
+  // It owns nothing, and so must not outlast this call, even if that throws.
+  const Scattered place{{std::shared_ptr<void>{}, &arrangement}, base.data, base.size};
+  check_size(lane_.receive(place, tag(), {.from = from}).wait(), base.size);
+  wait();
+}
+
 // A route cannot be made while the worker is held, so it is made now.
 void Steps::record_send(int to, ConstBuffer data) {
   std::ignore = lane_.peer(to);
-  program_->steps.emplace_back(Program::Send{to, data});
+  program_->steps.emplace_back(Program::Send{to, data, waits_for_receiver(data)});
 }
 
 void Steps::record_receive(int from, Buffer buffer) {
@@ -58,9 +65,9 @@ void Steps::reject(const std::string& reason) const {
                           fmt::format("{}: {}", names[static_cast<std::size_t>(collective_)], reason)};
 }
 
-std::string Steps::disagreement(int sender, std::size_t sent_bytes, int receiver, std::size_t expected_bytes) {
-  return fmt::format("the members disagree on the size: rank {} sent {} bytes where rank {} expects {}", sender,
-                     sent_bytes, receiver, expected_bytes);
+void Steps::reject_size(const Envelope& got, std::size_t expected_bytes) const {
+  reject(fmt::format("the members disagree on the size: rank {} sent {} bytes where rank {} expects {}", got.source,
+                     got.size, lane_.rank(), expected_bytes));
 }
 
 void Lane::check_root(int root) const {

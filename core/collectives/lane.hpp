@@ -82,7 +82,16 @@ class Lane {
   void signal(int to) const { steps_->send(in_group(to), {}); }
   void expect_signal(int from) const { steps_->receive(in_group(from), {}); }
 
+  void receive_and_wait(int from, const Arrangement& arrangement, Buffer base) const {
+    if (base.size != 0) return steps_->receive_and_wait(in_group(from), arrangement, base);
+    steps_->wait();
+  }
+
+  void trade_signals(int to, int from) const { steps_->exchange(in_group(to), {}, in_group(from), {}); }
+
+  /// A whole round.
   void exchange(int to, ConstBuffer data, int from, Buffer buffer) const {
+    if (data.size != 0 && buffer.size != 0) return steps_->exchange(in_group(to), data, in_group(from), buffer);
     send(to, data);
     receive(from, buffer);
     steps_->wait();

@@ -21,8 +21,11 @@ struct Placement {
 
   /// Whether it pays to go through one member of each host.
   [[nodiscard]] bool layered() const noexcept {
-    return hosts != 0 && (crowded || hosts > 1) && leaders.size() < host_of.size();
+    return (crowded || hosts > 1) && host_of.size() > 2 && leaders.size() < host_of.size();
   }
+
+  /// Whether all members run at once, and share memory.
+  [[nodiscard]] bool side_by_side() const noexcept { return hosts == 1 && !crowded; }
 
   /// How wide a tree is within a host. Every level costs a crowded host a turn of all its ranks.
   [[nodiscard]] int radix() const noexcept { return crowded ? 32 : 2; }

@@ -17,6 +17,7 @@ struct Program {
   struct Send {
     int to;
     ConstBuffer data;
+    bool synchronous;
   };
   struct Receive {
     int from;

@@ -17,6 +17,11 @@ using namespace detail;
 /// From here on, moving and combining a shrinking share beats doing so for the whole in half as many steps.
 constexpr std::size_t halving_min_bytes = 32 << 10;
 
+/// Within a host an allreduce goes a segment at a time. What it combines is then still in the cache when it is sent on,
+/// and the messages are short enough to stream through shared memory. In a crowd it only bounds the scratch memory.
+constexpr std::size_t segment_bytes = 512 << 10;
+constexpr std::size_t crowded_segment_bytes = 4 << 20;
+
 /// A message to each member, in one round, beats halving if they are few or the parts are large.
 constexpr int direct_max_ranks = 8;
 constexpr std::size_t direct_min_part_bytes = 8 << 10;
@@ -64,25 +69,33 @@ void reduce_directly(const Lane& lane, Part part, Buffer out, const Reduction& r
   fold(lane, reduction, operands, seats.pairs(0, seats.count()), own, out);
 }
 
-/// Two rounds in all, for ranks that pay for each with a wait for their core.
-void reduce_to_all_directly(const Lane& lane, ConstBuffer input, Buffer output, const Reduction& reduction) {
+void reduce_small_to_all(const Lane& lane, ConstBuffer input, Buffer output, const Reduction& reduction) {
+  Reducer reducer{lane, input, output.data, reduction, Seats::no_root};
+  reducer.to_all_by_doubling(block_for(lane, reducer.seats()), radix_for(lane, input));
+}
+
+void reduce_large_to_all(const Lane& lane, ConstBuffer input, Buffer output, const Reduction& reduction) {
+  const Placement& placement = lane->placement();
+  const bool in_turns = placement.crowded && placement.hosts == 1 && lane.size() <= window;
+  const std::size_t most_bytes = in_turns                   ? crowded_segment_bytes
+                                 : placement.side_by_side() ? segment_bytes
+                                                            : input.size;
   const std::size_t count = input.size / reduction.element_bytes;
-  const auto part = [&](auto whole, int rank) {
-    const std::size_t first = part_start(count, lane.size(), rank);
-    return slice(whole, first * reduction.element_bytes,
-                 (part_start(count, lane.size(), rank + 1) - first) * reduction.element_bytes);
-  };
-  const Buffer own = part(output, lane.rank());
-  reduce_directly(lane, [&](int rank) { return part(input, rank); }, own, reduction);
-  exchange_with_all(lane, [&](int) { return own; }, [&](int rank) { return part(output, rank); }, [] {});
+  const std::size_t segments = std::min((input.size + most_bytes - 1) / most_bytes, count / lane.size());
+  const Buffer shared = in_turns ? lane->shared_scratch((count / segments + 1) * reduction.element_bytes) : Buffer{};
+  Buffer spare;
+  for (std::size_t segment = 0; segment < segments; ++segment) {
+    const std::size_t first = part_start(count, segments, segment) * reduction.element_bytes;
+    const Buffer out = slice(output, first, part_start(count, segments, segment + 1) * reduction.element_bytes - first);
+    Reducer reducer{lane, slice(input, first, out.size), (in_turns ? shared : out).data, reduction, Seats::no_root};
+    reducer.reuse(spare);
+    in_turns ? reducer.to_all_by_halving(out) : reducer.to_all_by_halving();
+    spare = reducer.used();
+  }
 }
 
 void reduce_to_all(const Lane& lane, ConstBuffer input, Buffer output, const Reduction& reduction) {
-  Reducer reducer{lane, input, output.data, reduction, Seats::no_root};
-  if (!is_divisible(lane, input, reduction))
-    return reducer.to_all_by_doubling(block_for(lane, reducer.seats()), radix_for(lane, input));
-  if (lane->placement().crowded && lane.size() <= window) return reduce_to_all_directly(lane, input, output, reduction);
-  reducer.to_all_by_halving();
+  (is_divisible(lane, input, reduction) ? reduce_large_to_all : reduce_small_to_all)(lane, input, output, reduction);
 }
 
 }  // namespace

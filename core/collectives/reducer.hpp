@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/collectives/bracketing.hpp"
+#include "core/collectives/combiner.hpp"
 #include "core/collectives/patterns.hpp"
 
 namespace weft::detail {
@@ -22,6 +23,10 @@ class Reducer {
 
   [[nodiscard]] int seats() const noexcept { return seats_.count(); }
 
+  // One that follows another can take over its scratch memory.
+  [[nodiscard]] Buffer used() const noexcept { return spare_; }
+  void reuse(Buffer scratch) noexcept { spare_ = scratch; }
+
   /// Blocks of seats reduce to their leaders, which double what they have in each round and then tell their blocks.
   void to_all_by_doubling(int block, int radix) {
     if (climb(block, radix))
@@ -37,6 +42,20 @@ class Reducer {
         lane_.exchange(partner(bit), partial(share(seat_, 2 * bit)), partner(bit), result(share(seat_ ^ bit, 2 * bit)));
     }
     descend(1, 2);
+  }
+
+  /// The same for ranks that pay for every round with a wait for their core. Shares go straight to everybody's
+  /// `output`, which is not the memory that they are reduced in.
+  void to_all_by_halving(Buffer output) {
+    const bool seated = climb(1, 2);
+    if (seated) halve();
+    const auto place = [&](int rank) {
+      const int seat = seats_.seat_of(rank);
+      const Slice part = seats_.leader(seat) == rank ? share(seat, seats()) : Slice{};
+      return slice(output, part.first, part.size);
+    };
+    const ConstBuffer own = seated ? partial(share(seat_, seats())) : ConstBuffer{};
+    exchange_with_all(lane_, [&](int) { return own; }, place, [&] { lane_->copy(own.data, place(lane_.rank())); });
   }
 
   void to_root_by_halving(int root) {
@@ -102,7 +121,12 @@ class Reducer {
   /// A reduce-scatter, which leaves each seat with its share of the result. The longest messages go to the nearest
   /// ranks, which are the likeliest to be on the same host.
   void halve() {
-    for (int bit = 1; bit < seats(); bit *= 2) trade(partner(bit), share(seat_ ^ bit, 2 * bit), share(seat_, 2 * bit));
+    const bool on_arrival = reduction_.predefined && !lane_->records() && lane_->placement().side_by_side();
+    for (int bit = 1; bit < seats(); bit *= 2) {
+      const Slice give = share(seat_ ^ bit, 2 * bit);
+      const Slice keep = share(seat_, 2 * bit);
+      on_arrival ? trade_on_arrival(partner(bit), give, keep) : trade(partner(bit), give, keep);
+    }
   }
 
   /// What a seat keeps once the elements are cut into `shares`. The lowest bit of the seat decided the first cut.
@@ -122,6 +146,13 @@ class Reducer {
     const void* right = theirs.data;
     if (with < lane_.rank()) std::swap(left, right);
     lane_->combine(reduction_, left, right, result(keep));
+    partial_ = result_;
+  }
+
+  /// `give` and `keep` do not overlap.
+  void trade_on_arrival(int with, Slice give, Slice keep) {
+    lane_.send(with, partial(give));
+    lane_.receive_and_wait(with, Combiner{reduction_, partial(keep).data, lane_.rank() < with}, result(keep));
     partial_ = result_;
   }
 

@@ -22,11 +22,8 @@ constexpr std::size_t tree_max_part_bytes = 2048;
 
 // After the step at distance d, a rank has heard, at first or second hand, from the 2d - 1 before it.
 void disseminate(const Lane& lane) {
-  for (int distance = 1; distance < lane.size(); distance *= 2) {
-    lane.signal(lane.wrap(lane.rank() + distance));
-    lane.expect_signal(lane.wrap(lane.rank() - distance));
-    lane->wait();
-  }
+  for (int distance = 1; distance < lane.size(); distance *= 2)
+    lane.trade_signals(lane.wrap(lane.rank() + distance), lane.wrap(lane.rank() - distance));
 }
 
 void meet_by_host(const Lane& lane, const Placement& placement) {
@@ -37,9 +34,7 @@ void meet_by_host(const Lane& lane, const Placement& placement) {
   if (tree.is_root()) {
     disseminate(lane.among(placement.leaders));
   } else {
-    host.signal(tree.parent());
-    host.expect_signal(tree.parent());
-    host->wait();
+    host.trade_signals(tree.parent(), tree.parent());
   }
   tree.for_each_child([&](Tree::Branch child) { host.signal(child.rank); }, [] {});
   host->wait();

@@ -55,7 +55,10 @@ class Performance final : public Composite {
   // Each says whether the step is done.
 
   bool take(const Program::Send& step) noexcept {
-    note(send(route(step.to), step.data, tag_));
+    const Route& to = route(step.to);
+    note(step.synchronous && worker().running()
+             ? watch(start_send(make_send(to, Role::synchronous_send, step.data.data, step.data.size, tag_)))
+             : send(to, step.data, tag_));
     return true;
   }
 

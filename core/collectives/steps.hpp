@@ -5,6 +5,7 @@
 #include <cstring>
 #include <string>
 #include <weft/reduction.hpp>
+#include <weft/scattered.hpp>
 #include <weft/team.hpp>
 
 #include "core/collectives/placement.hpp"
@@ -38,7 +39,7 @@ class Steps {
   void send(int to, ConstBuffer data) {
     if (program_) [[unlikely]]
       return record_send(to, data);
-    pending_.emplace_back(lane_.peer(to).send(data, tag()), 0);
+    pending_.emplace_back(post(to, data), 0);
   }
   void receive(int from, Buffer buffer) {
     if (program_) [[unlikely]]
@@ -46,13 +47,27 @@ class Steps {
     pending_.emplace_back(lane_.receive(buffer, tag(), {.from = from}), buffer.size);
   }
 
+  /// A round of just these two, which a blocking call takes with no bookkeeping.
+  void exchange(int to, ConstBuffer data, int from, Buffer buffer) {
+    if (program_) [[unlikely]] {
+      record_send(to, data);
+      record_receive(from, buffer);
+      return record_wait();
+    }
+    Request sending = post(to, data);
+    check_size(lane_.receive(buffer, tag(), {.from = from}).wait(), buffer.size);
+    sending.wait();
+  }
+
+  /// Ends a round with a receive that goes through an arrangement. It cannot be recorded.
+  void receive_and_wait(int from, const Arrangement& arrangement, Buffer base);
+  [[nodiscard]] bool records() const noexcept { return program_ != nullptr; }
+
   /// Waits for all that is posted. A receive must fill its buffer exactly.
   void wait() {
     if (program_) [[unlikely]]
       return record_wait();
-    for (Pending& each : pending_)
-      if (const Envelope got = each.request.wait(); got.size != each.expected_bytes) [[unlikely]]
-        reject(disagreement(got.source, got.size, lane_.rank(), each.expected_bytes));
+    for (Pending& each : pending_) check_size(each.request.wait(), each.expected_bytes);
     pending_.clear();
   }
 
@@ -72,9 +87,12 @@ class Steps {
   /// Memory that lasts until the last step has been taken.
   Buffer scratch(std::size_t size_bytes) { return scratch_->take(size_bytes); }
 
+  /// The same, which the host's other ranks can read with a plain copy.
+  Buffer shared_scratch(std::size_t size_bytes) { return scratch_->take_shared(size_bytes); }
+
   /// Call it first in a collective in which everybody waits for everybody anyway.
   void meet() {
-    if (placement_->hosts == 0 && team_.size() > 2 && is_whole() && !program_) [[unlikely]]
+    if (placement_->hosts == 0 && team_.size() > 1 && is_whole() && !program_) [[unlikely]]
       count_meeting(*team_.group_);
   }
 
@@ -85,9 +103,6 @@ class Steps {
   /// Throws `Errc::invalid_argument`, naming the collective.
   [[noreturn, gnu::cold]] void reject(const std::string& reason) const;
 
-  [[gnu::cold]] static std::string disagreement(int sender, std::size_t sent_bytes, int receiver,
-                                                std::size_t expected_bytes);
-
  private:
   struct Pending {
     Pending(Request posted, std::size_t size_bytes) noexcept : request{std::move(posted)}, expected_bytes{size_bytes} {}
@@ -97,6 +112,22 @@ class Steps {
 
   [[nodiscard]] Tag tag() const noexcept { return Tag{static_cast<std::uint64_t>(collective_)}; }
   [[nodiscard]] bool is_whole() const noexcept { return team_.size() == lane_.size(); }
+
+  /// A rank that waits for a core has seldom posted its receive. A long message that went ahead would be copied three
+  /// times, and one that waits is copied once.
+  [[nodiscard]] bool waits_for_receiver(ConstBuffer data) const noexcept {
+    return data.size >= (32 << 10) && placement_->crowded;
+  }
+
+  Request post(int to, ConstBuffer data) const {
+    return lane_.peer(to).send(data, tag(), {.synchronous = waits_for_receiver(data)});
+  }
+
+  void check_size(const Envelope& got, std::size_t expected_bytes) const {
+    if (got.size != expected_bytes) [[unlikely]]
+      reject_size(got, expected_bytes);
+  }
+  [[noreturn, gnu::cold]] void reject_size(const Envelope& got, std::size_t expected_bytes) const;
 
   void record_send(int to, ConstBuffer data);
   void record_receive(int from, Buffer buffer);

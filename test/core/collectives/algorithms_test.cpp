@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "core/collectives/combiner.hpp"
 #include "core/collectives/placement.hpp"
 #include "test/core/collectives/cases.hpp"
 
@@ -25,7 +26,7 @@ void for_each_group(const std::function<void(const Group&)>& body) {
       {"dealt to two crowded hosts", [](int rank) { return rank % 2; }, true},
   }};
   for (int size = 1; size <= world->size(); ++size) {
-    for (const Story& story : std::span{stories}.first(size > 2 ? stories.size() : 1)) {
+    for (const Story& story : std::span{stories}.first(size > 2 ? stories.size() : 2 * size - 1)) {
       SCOPED_TRACE(testing::Message{} << size << " ranks, " << story.name);
       const auto group = split(*world, world->rank() < size ? std::optional{0} : std::nullopt, -world->rank());
       if (!group) continue;
@@ -266,6 +267,51 @@ TEST(Algorithms, ReductionsCombineInRankOrder) {
     c.run([&](const Team& team) { exclusive_scan(team, input(), out, compose); });
     EXPECT_TRUE(same(out, c.rank != 0 ? composed(c.rank, c.count) : untouched));
   });
+}
+
+TEST(Algorithms, ALongAllreduceGoesInSegments) {
+  for (const bool crowded : {false, true}) {
+    const auto group = split(*world, world->rank() < 3 ? std::optional{0} : std::nullopt);
+    if (!group) continue;
+    detail::survey(*group, {.host = 0, .crowded = crowded});
+    // Every member gives the same terms, which repeat at a distance that no segment has.
+    const auto pattern = maps_of(0, most_maps - 1);
+    std::vector<std::uint32_t> sums((crowded ? 27 : 7) * 2 * pattern.size());
+    for (std::size_t at = 0; at < sums.size(); at += 2 * pattern.size()) fill({&sums[at], 0}, pattern);
+    const std::vector<std::uint32_t> terms = sums;
+    allreduce(*group, sums, sums, Op::sum);
+    std::vector<std::uint32_t> expected = terms;
+    for (int rank = 1; rank < group->size(); ++rank)
+      Reduction::of<std::uint32_t>(Op::sum).kernel(terms.data(), expected.data(), expected.data(), terms.size(),
+                                                   nullptr);
+    EXPECT_TRUE(same(sums, expected));
+  }
+}
+
+TEST(Algorithms, AnOperandIsCombinedHoweverItIsCut) {
+  using Pair = Located<long>;
+  std::minstd_rand random{5};
+  const auto draw = [&] { return Pair{static_cast<long>(random() % 9), static_cast<int>(random() % 99)}; };
+  std::vector<Pair> own(2000);
+  std::vector<Pair> theirs(own.size());
+  std::ranges::generate(own, draw);
+  std::ranges::generate(theirs, draw);
+  const Reduction reduction = Reduction::of<Pair>(Op::min_location);
+  std::vector<Pair> expected(own.size());
+  reduction.kernel(own.data(), theirs.data(), expected.data(), own.size(), nullptr);
+
+  const ConstBuffer all{theirs};
+  std::vector<std::byte> piece(6000);
+  const detail::Combiner combiner{reduction, own.data(), true};
+  for (std::size_t offset = 0; offset < all.size;) {
+    const std::size_t size = std::min(all.size - offset, random() % 3 == 0   ? 16 - offset % 16
+                                                         : random() % 3 == 0 ? random() % 5000
+                                                                             : random() % 40);
+    std::byte* const place = piece.data() + random() % 2;
+    std::memcpy(place, static_cast<const std::byte*>(all.data) + offset, size);
+    combiner.unpack(own.data(), std::exchange(offset, offset + size), {place, size});
+  }
+  EXPECT_TRUE(own == expected);
 }
 
 TEST(Algorithms, ReduceScatter) {
