@@ -1,6 +1,7 @@
 // Two processes that may dial each other at once, send letters, leave in good order or die. Each inline has the name
 // of its function in core/service/peers.cpp, and each handler is one step, as one service thread runs them all. The
-// two are ranks of a job, or else guests of each other, which start with a link.
+// two are ranks of a job, or else guests of each other: a client and a server, which start with a link, or processes
+// of two jobs, which do not.
 //
 // It checks that exactly one link survives, that no letter is lost, doubled or overtaken, that nobody waits for ever,
 // and that only a death is taken for one. That last has an exception, which `excused` describes.
@@ -10,6 +11,7 @@
 // WITHOUT_WAITING: assertion violated settled
 // WITHOUT_GOODBYE: assertion violated truly_dead
 // WITHOUT_FINISH: assertion violated truly_dead
+// WITHOUT_DISMISSAL: assertion violated truly_unreachable
 // WITHOUT_EXCUSE: assertion violated truly_dead
 
 #define LETTERS 2
@@ -105,10 +107,20 @@ inline dial() {
   put(hello, 0)
 }
 
+inline dismiss() {
+#ifdef WITHOUT_DISMISSAL
+  end_of(me, other) = closed
+#else
+  sent_to(other, other)!goodbye, 0;
+  end_of(me, other) = finished
+#endif
+}
+
 inline on_hello() {
   end_of(me, other) = open;
   if
-  :: self.leaving || self.state == up || self.state == parted || self.state == gone -> end_of(me, other) = closed
+  :: guests && (self.state == parted || self.state == gone) -> dismiss()
+  :: self.state == up || (!guests && self.state == gone) -> end_of(me, other) = closed
   :: else ->
      if
 #ifndef WITHOUT_TIE_BREAK
@@ -131,6 +143,7 @@ inline on_message() {
   :: self.state == up && kind == goodbye ->
      in_order = self.received == process[other].forwarded;
      lose()
+  :: self.state == dialling && guests && kind == goodbye -> lose()
   :: self.state == up && kind == letter -> self.received++; in_order = number == self.received
   :: else -> in_order = false
   fi;
@@ -169,7 +182,13 @@ inline say_goodbye() {
   fi
 }
 
-inline see_off() { self.state = parted; send_goodbye() }
+// Workers hold the `parted` letter back while they wait for a channel, so it does not come during a dial.
+inline see_off() {
+  if
+  :: self.state == up -> self.state = parted; send_goodbye()
+  :: self.state == unknown -> lose()
+  fi
+}
 
 #define has_ended(p) (process[p].leaving || process[p].dead)
 #define far_end(link) end_of(other, link)
@@ -200,6 +219,7 @@ active [2] proctype service() {
        guests = true;
        process[0].state = up; process[0].link = 0; end_of(0, 0) = open;  // admit
        process[1].state = up; process[1].link = 0; end_of(1, 0) = open
+    :: !started -> guests = true
     :: skip
     fi;
     started = true
@@ -210,7 +230,7 @@ active [2] proctype service() {
   do
   :: d_step { may_act && self.forwarded < LETTERS && self.state != parted && self.state != gone; forward() }
   :: d_step { may_act && !guests; may_act = false; say_goodbye() }
-  :: d_step { may_act && guests && self.state == up; may_act = false; see_off() }
+  :: d_step { may_act && guests && (self.state == up || self.state == unknown); may_act = false; see_off() }
   :: d_step { may_act; may_act = false }
   :: atomic { may_act && !process[other].dead; self.dead = true; break }
 
