@@ -120,7 +120,7 @@ inline on_hello() {
   end_of(me, other) = open;
   if
   :: guests && (self.state == parted || self.state == gone) -> dismiss()
-  :: self.state == up || (!guests && self.state == gone) -> end_of(me, other) = closed
+  :: self.leaving || self.state == up || (!guests && self.state == gone) -> end_of(me, other) = closed
   :: else ->
      if
 #ifndef WITHOUT_TIE_BREAK
@@ -190,7 +190,6 @@ inline see_off() {
   fi
 }
 
-#define has_ended(p) (process[p].leaving || process[p].dead)
 #define far_end(link) end_of(other, link)
 #define hung_up(link) (far_end(link) == closed || process[other].dead || \
                        ((far_end(link) == finishing || far_end(link) == finished) && len(sent_to(me, link)) == 0))
