@@ -7,13 +7,14 @@ add_library(weft_engine OBJECT
   worker/closing.cpp worker/connecting.cpp worker/credit.cpp worker/loopback.cpp worker/receiving.cpp
   worker/parting.cpp worker/sending.cpp worker/sleeping.cpp worker/uplink.cpp worker/worker_core.cpp
   worker/accessing.cpp worker/calling.cpp worker/composite.cpp worker/inbox.cpp worker/regions.cpp worker/replies.cpp
-  worker/streams.cpp worker/timers.cpp
+  worker/streams.cpp worker/timeline.cpp worker/timers.cpp
   wait/user_code.cpp wait/pacer.cpp wait/waiting.cpp
   control/doorway.cpp control/socket_link.cpp control/unix_link.cpp control/unix_network.cpp
   bootstrap/launcher.cpp bootstrap/pmi_client.cpp bootstrap/pmix_client.cpp bootstrap/pmix_library.cpp
   bootstrap/process_mapping.cpp
   service/calls.cpp service/control_message.cpp service/peers.cpp service/reception.cpp
-  service/rounds.cpp service/service.cpp service/worker_table.cpp
+  service/rounds.cpp service/service.cpp service/witness.cpp service/worker_table.cpp
+  stalls/inquiry.cpp stalls/report.cpp
   layout/layout.cpp layout/packing.cpp layout/plan.cpp
   engine/context.cpp engine/engine.cpp
   group/active.cpp group/remote.cpp group/spawning.cpp

@@ -12,6 +12,7 @@
 #include "api/mpi/info.hpp"
 #include "api/mpi/making.hpp"
 #include "api/mpi/runtime.hpp"
+#include "api/mpi/status.hpp"
 #include "api/mpi/text.hpp"
 #include "twins/communicator.inc"
 
@@ -27,10 +28,13 @@ constexpr int first_worker = max_workers - worker_count;
 constexpr std::array assertion_keys{"mpi_assert_no_any_tag", "mpi_assert_no_any_source", "mpi_assert_exact_length",
                                     "mpi_assert_allow_overtaking", "mpi_assert_strict_persistent_collective_ordering"};
 
+void label(const Group& group, std::string name) { group.set_label(std::move(name), to_tag(0).value); }
+
 std::unique_ptr<CommunicatorObject> make(Group group, const ErrorSink* parent,
                                          std::shared_ptr<const Inter> inter = {}) {
   auto sink = std::make_shared<ErrorSink>(parent);
   group.attach(sink);
+  label(group, {});
   // A rank may finalize while others still have receives posted for it, which they cancel later.
   group.defer_peer_closed();
   if (inter) {
@@ -43,6 +47,7 @@ std::unique_ptr<CommunicatorObject> make(Group group, const ErrorSink* parent,
 void predefine(MPI_Comm comm, Group group, const char* name) {
   auto made = make(std::move(group), nullptr);
   made->name = name;
+  label(made->group, name);
   made->sink->set_communicator(comm);
   communicators.define(comm, std::move(made));
 }
@@ -322,6 +327,7 @@ int PMPI_Comm_set_name(MPI_Comm comm, const char* comm_name) {
     const auto name = std::string_view{&required(comm_name, "comm_name")}.substr(0, MPI_MAX_OBJECT_NAME - 1);
     const std::scoped_lock lock{object.mutex};
     object.name = name.substr(0, name.find_last_not_of(' ') + 1);  // Only leading blanks count.
+    label(object.group, object.name);
   });
 }
 

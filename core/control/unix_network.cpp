@@ -15,6 +15,11 @@ std::string UnixNetwork::socket_name(std::uint64_t id) const {
   return (folder_.empty() ? std::string(1, '\0') : folder_ + '/') + fmt::format("weft-{:016x}", id);
 }
 
+bool UnixNetwork::is_socket_name(std::string_view name) noexcept {
+  constexpr std::size_t digits = 16;
+  return name.size() > digits && name.substr(0, name.size() - digits).ends_with("weft-");
+}
+
 std::string UnixNetwork::listen(Reactor& reactor, const Job&, std::uint64_t own_id, Acceptor accept) {
   reactor_ = &reactor;
   own_name_ = socket_name(own_id);

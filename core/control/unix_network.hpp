@@ -21,6 +21,8 @@ class UnixNetwork final : public ControlNetwork {
   /// Null unless a process of this user listens under that id.
   [[nodiscard]] std::unique_ptr<ControlLink> dial_if_here(std::uint64_t id);
 
+  [[nodiscard]] static bool is_socket_name(std::string_view name) noexcept;
+
  private:
   [[nodiscard]] std::string socket_name(std::uint64_t id) const;
 

@@ -135,6 +135,12 @@ void Group::attach(std::shared_ptr<void> attachment) const {
   state_->space->attachment.swap(attachment);
 }
 
+void Group::set_label(std::string name, std::uint64_t tag_offset) const {
+  const Hold hold{state_->worker};
+  state_->space->name.swap(name);
+  state_->space->tag_offset = tag_offset;
+}
+
 void Group::defer_peer_closed() const {
   const Hold hold{state_->worker};
   state_->space->patient = true;

@@ -22,7 +22,10 @@ enum class Type : std::uint32_t {
   admission,
   summons,
   words,
-  last_words
+  last_words,
+  inquiry,
+  standing,
+  item
 };
 
 constexpr std::string_view port_prefix = "weft:";
@@ -127,6 +130,9 @@ Greeting encode(ControlMessage message) {
   if (const auto* ticket = std::get_if<Ticket>(&message)) return headed(Type::ticket, pack(*ticket));
   if (const auto* claim = std::get_if<Claim>(&message)) return headed(Type::claim, pack(*claim));
   if (const auto* admission = std::get_if<Admission>(&message)) return headed(Type::admission, pack(*admission));
+  if (const auto* standing = std::get_if<Standing>(&message)) return headed(Type::standing, pack(*standing));
+  if (const auto* item = std::get_if<Item>(&message)) return headed(Type::item, pack(*item));
+  if (std::holds_alternative<Inquiry>(message)) return headed(Type::inquiry);
   return headed(std::holds_alternative<Welcome>(message) ? Type::welcome : Type::goodbye);
 }
 
@@ -144,6 +150,9 @@ ControlMessage decode(Greeting message) {
     case Type::summons: return decode_record<Summons>(bytes);
     case Type::words:
     case Type::last_words: return Remark{.last = head->type == Type::last_words, .bytes = std::string{bytes}};
+    case Type::standing: return decode_record<Standing>(bytes);
+    case Type::item: return decode_record<Item>(bytes);
+    case Type::inquiry: return Inquiry{};
     case Type::welcome: return Welcome{};
     case Type::goodbye: return Goodbye{};
     case Type::letter: return decode_letter(bytes, std::move(message.descriptors));

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <variant>
 
+#include "core/service/testimony.hpp"
 #include "core/worker/letter.hpp"
 
 // What processes publish through the launcher, and say on control links.
@@ -78,7 +79,7 @@ struct OtherVersion {
 struct Malformed {};
 
 using ControlMessage = std::variant<Malformed, OtherVersion, Hello, Welcome, Goodbye, Letter, Knock, Ticket, Claim,
-                                    Admission, Summons, Remark>;
+                                    Admission, Summons, Remark, Inquiry, Standing, Item>;
 
 Greeting encode(ControlMessage message);
 

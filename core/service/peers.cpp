@@ -198,6 +198,8 @@ void Peers::on_hello(std::unique_ptr<ControlLink> link, const ControlMessage& me
   if (const auto* claim = std::get_if<Claim>(&message); claim && on_claim) return on_claim(std::move(link), *claim);
   if (const auto* summons = std::get_if<Summons>(&message); summons && on_summons)
     return on_summons(std::move(link), *summons);
+  if (std::holds_alternative<Inquiry>(message) && link->facts().same_host && on_inquiry)
+    return on_inquiry(std::move(link));
   const auto* hello = std::get_if<Hello>(&message);
   if (!hello || hello->callee != id_) return drop(std::move(link));
   Peer* const found = leaving_ ? nullptr : identify(*hello);

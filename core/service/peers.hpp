@@ -49,6 +49,9 @@ class Peers {
   std::function<void(std::unique_ptr<ControlLink> link, const Claim& claim)> on_claim;
   std::function<void(std::unique_ptr<ControlLink> link, const Summons& summons)> on_summons;
 
+  /// Takes a link from this host whose first message is an inquiry.
+  std::function<void(std::unique_ptr<ControlLink> link)> on_inquiry;
+
   /// Sends a worker's letter on, contacting its process first if need be.
   void forward(Letter letter);
 

@@ -7,6 +7,7 @@
 #include "core/base/hash.hpp"
 #include "core/os/random.hpp"
 #include "core/worker/closing.hpp"
+#include "core/worker/timeline.hpp"
 
 namespace weft::detail {
 namespace {
@@ -37,7 +38,8 @@ Service::Service(Commons& commons, WorkerTable& workers, std::unique_ptr<Launche
       launcher_{std::move(launcher)},
       network_{std::move(network)},
       rounds_{reactor_, workers},
-      retry_{reactor_} {
+      retry_{reactor_},
+      witness_{reactor_, commons, rounds_, [this] { return standing(); }} {
   commons.caretaker = this;
   reactor_.watch(doorbell_.fd().get(), EPOLLIN, [this] {
     doorbell_.clear();
@@ -55,15 +57,30 @@ void Service::join(Job job) {
   commons_.self = static_cast<PeerKey>(job_.rank);
   commons_.core_share = core_share(job_.local_size);
   if (commons_.settings.delay_seed != 0) seed_delays(commons_.settings.delay_seed, commons_.self);
+  if (!commons_.settings.trace_dir.empty())
+    commons_.trace = std::make_shared<TraceFile>(commons_.settings.trace_dir, job_);
   for (const auto& choice : commons_.transports) choice.transport->start(job_);
   peers_.emplace(reactor_, *launcher_, *network_, commons_.guests, job_,
                  std::chrono::seconds{commons_.settings.late_peer_warning_s},
                  [this](Letter letter) { post(std::move(letter)); });
   id_ = peers_->id();
   switchboard_.emplace(reactor_, *network_, *peers_);
+  peers_->on_inquiry = [this](std::unique_ptr<ControlLink> link) { witness_.answer(std::move(link)); };
   reception_.emplace(reactor_, *network_, *peers_);
   calls_.emplace(reactor_, *network_, *peers_);
   launcher_->publish(peers_->record(), [this] { launcher_->barrier([this] { state_ = State::running; }); });
+}
+
+Standing Service::standing() const noexcept {
+  using enum Standing::Stage;
+  return {.job = job_.id,
+          .rank = job_.rank,
+          .size = job_.size,
+          .stage = state_ == State::joining   ? starting
+                   : state_ == State::running ? running
+                                              : ending,
+          .awake_threads = static_cast<std::uint32_t>(ThreadRecord::awake.load(std::memory_order_relaxed)),
+          .program = {program_invocation_short_name}};
 }
 
 void Service::tell_all(const Letter& letter) {

@@ -14,6 +14,7 @@
 #include "core/service/reception.hpp"
 #include "core/service/rounds.hpp"
 #include "core/service/switchboard.hpp"
+#include "core/service/witness.hpp"
 #include "core/service/worker_table.hpp"
 
 namespace weft::detail {
@@ -79,6 +80,7 @@ class Service final : public Caretaker {
   void post(Letter letter);
   void tell_all(const Letter& letter);
   void close_doors();
+  [[nodiscard]] Standing standing() const noexcept;
   [[nodiscard]] bool advance();
   [[nodiscard]] bool all_reach(Phase phase);
   [[nodiscard]] bool close_workers();
@@ -93,6 +95,7 @@ class Service final : public Caretaker {
   Mailbox<Letter> mailbox_;
   Rounds rounds_;
   Reactor::Timer retry_;
+  Witness witness_;
   Job job_;
   std::uint64_t id_ = 0;
   std::optional<Peers> peers_;

@@ -1,5 +1,6 @@
 #include "core/wait/waiting.hpp"
 
+#include <execinfo.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "core/worker/closing.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sleeping.hpp"
+#include "core/worker/timeline.hpp"
 
 namespace weft::detail {
 namespace {
@@ -76,8 +78,8 @@ Everyone everyone;
 /// One sleep of one thread, at the workers of its operations.
 class Nap {
  public:
-  Nap(Operations operations, Workers workers, UserWork runs)
-      : operations_{operations}, workers_{workers}, runs_{runs}, seats_(workers.size()) {}
+  Nap(const WaitNote& note, Workers workers, UserWork runs)
+      : note_{note}, operations_{note.operations}, workers_{workers}, runs_{runs}, seats_(workers.size()) {}
 
   /// With `passive`, another thread is polling the one worker, and is trusted to go on.
   void take(Timeout timeout, bool passive) {
@@ -97,6 +99,7 @@ class Nap {
   void sit_down(WorkerCore& worker, Seat& seat, bool passive) {
     enter_locked(worker);
     seat.sleeper = &sleeper_;
+    seat.note = &note_;
     worker.sleepers.push_back(seat);
     for (Operation* operation : operations_) {
       if (operation->worker != &worker) continue;
@@ -133,6 +136,7 @@ class Nap {
     leave_locked(worker, Leaving::to_poll);
   }
 
+  const WaitNote& note_;
   Operations operations_;
   Workers workers_;
   UserWork runs_;
@@ -153,7 +157,18 @@ class Wait {
         me_{ThreadRecord::current()},
         pacer_{workers.front()->commons, me_} {}
 
-  [[gnu::always_inline]] bool run() {
+  [[gnu::always_inline]] bool run() { return workers_.front()->timeline ? run_traced() : run_to_end(); }
+
+ private:
+  [[gnu::noinline, gnu::cold]] bool run_traced() {
+    const Time start = now();
+    const bool done = run_to_end();
+    const Hold hold{*workers_.front()};
+    workers_.front()->timeline->note_wait(start, now());
+    return done;
+  }
+
+  [[gnu::always_inline]] bool run_to_end() {
     for (;;) {
       bool moved = false;
       for (WorkerCore* worker : workers_) {
@@ -174,7 +189,6 @@ class Wait {
     }
   }
 
- private:
   [[nodiscard]] Time now() const noexcept { return workers_.front()->commons.clock->now(); }
 
   [[gnu::always_inline]] bool poll(WorkerCore& worker) noexcept {
@@ -203,6 +217,15 @@ class Wait {
     return moved;
   }
 
+  const WaitNote& write_note() noexcept {
+    if (note_.since == never) note_.since = now();
+    note_.operations = operations_;
+    note_.timed = deadline_ != never;
+    if (workers_.front()->commons.inquiring.load(std::memory_order_relaxed)) [[unlikely]]
+      note_.depth = ::backtrace(note_.frames.data(), static_cast<int>(note_.frames.size()));
+    return note_;
+  }
+
   bool look_around() {
     const bool moved = poll_other_workers(workers_, me_);
     return help_out(workers_.front()->commons) || moved;
@@ -219,8 +242,8 @@ class Wait {
         worker.gate.disown(me_);
         visit(worker);
       });
-      Nap{operations_, workers_, runs_}.take(deadline_ == never ? Timeout{} : std::max(deadline_ - now(), Duration{0}),
-                                             standbys_ >= 16);
+      Nap{write_note(), workers_, runs_}.take(deadline_ == never ? Timeout{} : std::max(deadline_ - now(), Duration{0}),
+                                              standbys_ >= 16);
       standbys_ = 0;
       polls_seen_.reset();
     }
@@ -232,6 +255,7 @@ class Wait {
   UserWork runs_;
   ThreadRecord& me_;
   Pacer pacer_;
+  WaitNote note_;
   unsigned moves_ = 0;
   unsigned standbys_ = 0;  // Rounds in a row in which another thread was polling.
   std::optional<std::uint32_t> polls_seen_;

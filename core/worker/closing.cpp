@@ -5,6 +5,7 @@
 #include "core/worker/inbox.hpp"
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
+#include "core/worker/timeline.hpp"
 
 namespace weft::detail {
 namespace {
@@ -74,6 +75,7 @@ bool try_close(WorkerCore& worker) noexcept {
   });
   Composite::advance_all(worker);
   for (auto& [key, link] : worker.links) clear_inbox(link);
+  if (worker.timeline) worker.timeline->flush();
   worker.busy_links.clear();
   worker.open_ports.clear();
   worker.ports.clear();

@@ -17,6 +17,7 @@
 
 namespace weft::detail {
 
+class TraceFile;
 struct WorkerCore;
 
 /// What workers need of the service thread. Any thread may call, and no call blocks.
@@ -79,6 +80,8 @@ struct Commons {
   PeerKey self = 0;
   double core_share = 1;
   Caretaker* caretaker = nullptr;
+  std::shared_ptr<const TraceFile> trace{};  ///< Null unless it is asked for.
+  std::atomic<bool> inquiring{false};        ///< A stall report is being made. It publishes nothing.
 
   struct Choice {
     std::unique_ptr<Transport> transport;

@@ -9,6 +9,7 @@
 #include "core/worker/inbox.hpp"
 #include "core/worker/regions.hpp"
 #include "core/worker/sending.hpp"
+#include "core/worker/timeline.hpp"
 
 namespace weft::detail {
 namespace {
@@ -224,6 +225,8 @@ Delivery on_message(Link& link, FrameHeader header, const Announcement& announce
   if (!receive && may_defer && announcement.carries_bytes() && !active) return Delivery::deferred;
   ++link.traffic.received_messages;
   link.traffic.received_bytes += announcement.size;
+  if (worker.timeline)
+    worker.timeline->note_arrived(link, label.tag - (space ? space->tag_offset : 0), announcement.size);
   if (announcement.carries_bytes()) link.assembly.missing = announcement.size - available;
 
   for (; receive; receive = static_cast<Operation*>(space->posted.find(label))) {

@@ -8,6 +8,7 @@
 #include "core/worker/connecting.hpp"
 #include "core/worker/parting.hpp"
 #include "core/worker/sleeping.hpp"
+#include "core/worker/timeline.hpp"
 
 namespace weft::detail {
 namespace {
@@ -108,10 +109,13 @@ bool start(Link& link, Operation& send) noexcept {
     if (link.credit_state == Link::Credit::asked) return false;
     on_credit = false;
   }
+  const Time began = link.worker.timeline ? link.worker.commons.clock->now() : never;
   if (!(on_credit && !synchronous ? start_eager(link, send) : start_offer(link, send, on_credit))) return false;
   if (on_credit) link.credit -= credit_cost(send.size);
   ++link.traffic.sent_messages;
   link.traffic.sent_bytes += send.size;
+  if (link.worker.timeline)
+    link.worker.timeline->note_sent(link, send.pattern.tag - send.space->tag_offset, send.size, began);
   return true;
 }
 
@@ -255,7 +259,7 @@ bool has_work(const Link& link) noexcept {
 
 void reconsider(Link& link) noexcept {
   const bool direct = link.state == Link::State::open && link.backlog.empty() && link.worker.running() &&
-                      link.parting == Link::Parting::no;
+                      link.parting == Link::Parting::no && !link.worker.timeline;
   link.direct_below = direct ? link.channel->piece_bytes + 1 : 0;
   if (!link.busy && has_work(link)) {
     link.busy = true;

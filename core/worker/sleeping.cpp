@@ -4,6 +4,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include "core/worker/event_loop.hpp"
+#include "core/worker/timeline.hpp"
 #include "core/worker/timers.hpp"
 
 namespace weft::detail {
@@ -62,6 +63,7 @@ bool arm(WorkerCore& worker) noexcept {
   if (worker.phase.load(std::memory_order_relaxed) == Phase::closed) return false;
   // Chores come first: they may send, and a port must know of a refused frame when it is armed.
   if (!worker.do_chores() && std::ranges::all_of(worker.open_ports, &Port::arm)) {
+    if (worker.timeline) worker.timeline->flush();
     if (worker.timers) worker.timers->set_alarm(*worker.commons.clock);
     worker.armed.store(true);
     return true;

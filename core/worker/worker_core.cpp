@@ -12,6 +12,7 @@
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
 #include "core/worker/sleeping.hpp"
+#include "core/worker/timeline.hpp"
 #include "core/worker/timers.hpp"
 
 namespace weft::detail {
@@ -28,6 +29,7 @@ Recycler recycler;
 WorkerCore::WorkerCore(Commons& shared, int number)
     : gate{shared.membarrier.process}, commons{shared}, index{number}, ports(shared.transports.size() + 1) {
   space_cache.fill(&no_space);
+  if (shared.trace) timeline = std::make_unique<Timeline>(*shared.trace);
   active = find_space(MatchIds::active);
   replies = find_space(MatchIds::replies);
   puts = find_space(MatchIds::puts);
@@ -58,7 +60,7 @@ Space* WorkerCore::load_space(std::uint32_t id) {
     if (!commons.match_ids.live(id)) return nullptr;
     place = spaces.emplace(id, std::make_unique<Space>(id)).first;
   }
-  return space_cache[id % space_cache.size()] = place->second.get();
+  return timeline ? place->second.get() : space_cache[id % space_cache.size()] = place->second.get();
 }
 
 bool WorkerCore::do_chores() noexcept {

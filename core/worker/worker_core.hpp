@@ -21,6 +21,7 @@
 #include "core/worker/link.hpp"
 #include "core/worker/operation.hpp"
 #include "core/worker/space.hpp"
+#include "core/worker/wait_note.hpp"
 
 namespace weft {
 class ActiveMessage;
@@ -32,11 +33,13 @@ namespace weft::detail {
 class EventLoop;
 class ExposedRegion;
 class Sleeper;
+class Timeline;
 class Timers;
 
 /// A sleeping thread's place at one worker.
 struct Seat : Hook<> {
   Sleeper* sleeper = nullptr;
+  const WaitNote* note = nullptr;
 };
 
 /// The steps of shutting down. A `close` letter starts each one that ends in "ing"; the worker reaches the next itself.
@@ -127,6 +130,7 @@ struct alignas(separation_bytes) WorkerCore {
   Traffic forgotten_traffic;
 
   std::atomic<int> groups{0};  ///< That live on this worker. Each decrement publishes its thread's work to the last.
+  std::unique_ptr<Timeline> timeline;  ///< Null unless there is a trace. The pointer is constant.
   std::unique_ptr<Timers> timers;
   std::vector<ExposedRegion*> regions;  ///< By number, or null.
   std::vector<std::uint64_t> free_regions;

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <weft/context.hpp>
+#include <weft/stalls.hpp>
 
 #include "api/tools/info/topology.hpp"
 
@@ -30,6 +31,13 @@ void print_settings(const Settings& settings) {
   }
 }
 
+void print_stalls(std::span<const pid_t> roots) {
+  const std::string report = stall_report(roots);
+  if (report.empty())
+    throw std::runtime_error{roots.empty() ? "no process of yours runs Weft here" : "no such process runs Weft"};
+  fmt::print("{}", report);
+}
+
 void print_all() {
   const Context context;
   if (context.rank() != 0) return;
@@ -45,8 +53,14 @@ void print_all() {
 int main(int argc, char** argv) try {
   CLI::App app{"Shows the transports and mechanisms that Weft uses here and why, the topology, and every setting."};
   app.set_version_flag("--version", std::string{weft::version()});
+  bool stalls = false;
+  std::vector<pid_t> roots;
+  auto* const flag = app.add_flag("--stalls", stalls, "Show instead what your running jobs on this host wait for");
+  app.add_option("PID", roots, "Ask only these processes and their descendants")
+      ->needs(flag)
+      ->check(CLI::PositiveNumber);
   CLI11_PARSE(app, argc, argv);
-  weft::info::print_all();
+  stalls ? weft::info::print_stalls(roots) : weft::info::print_all();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "weft-info: %s\n", error.what());

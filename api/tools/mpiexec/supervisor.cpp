@@ -1,10 +1,12 @@
 #include "api/tools/mpiexec/supervisor.hpp"
 
+#include <fcntl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <limits>
 #include <list>
 #include <memory>
@@ -22,6 +24,8 @@ using Weight = Verdict::Weight;
 
 // How long a job that was told to end still waits for a reader who has stopped taking its output.
 constexpr auto last_call_for_output = std::chrono::seconds{3};
+
+constexpr auto longest_stall_report = std::chrono::seconds{10};
 
 long long total_ranks(const std::vector<Program>& programs) {
   long long total = 0;
@@ -193,7 +197,7 @@ class Supervisor final : PmiServer::Listener {
     const Time now = Clock::now();
     if (fds[1].revents != 0) pmi_.serve();
     if (fds[0].revents != 0) take_signals(now);
-    if (now >= time_limit_) time_out(now);
+    if (now >= time_limit_ && (reporter_ != 0 || !start_stall_report(now))) time_out(now);
     wake_ = never;
     for (std::size_t slot = 2; Output & output : outputs_) {
       wake_ = std::min(wake_, output.pump(now, fds[slot].revents != 0));
@@ -212,6 +216,23 @@ class Supervisor final : PmiServer::Listener {
     if (output.error() == 0 || output.error() == EPIPE) return std::nullopt;
     return Verdict{Weight::launcher, status_failure,
                    fmt::format("cannot write the job's output: {}", std::strerror(output.error()))};
+  }
+
+  /// Has weft-info say what the ranks wait for. The job times out when that has ended.
+  bool start_stall_report(Time now) {
+    std::error_code ignored;
+    Program program;
+    program.arguments = {std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("weft-info"),
+                         "--stalls", std::to_string(::getpid())};
+    try {
+      const Fd null{checked(::open("/dev/null", O_WRONLY | O_CLOEXEC), "open /dev/null")};
+      const Fd output = outputs_.back().open("report", false);
+      reporter_ = starter_.start(locate(program), {1, 1, true, null.get(), output.get(), null.get(), {}});
+    } catch (const LaunchError&) {
+      return false;
+    }
+    time_limit_ = now + longest_stall_report;
+    return true;
   }
 
   void time_out(Time now) {
@@ -258,6 +279,7 @@ class Supervisor final : PmiServer::Listener {
     int wait_status = 0;
     pid_t pid = 0;
     while ((pid = ::waitpid(-1, &wait_status, WNOHANG)) > 0) {
+      if (pid == reporter_) time_out(Clock::now());
       if (!ranks_.contains(pid)) continue;
       const Rank rank = ranks_.at(pid);
       const Stage stage = pmi_.retire(rank.id);
@@ -312,6 +334,7 @@ class Supervisor final : PmiServer::Listener {
   std::list<Output> outputs_;  ///< Standard output, then standard error unless that leads to the same place.
   std::map<pid_t, Rank> ranks_;
   Ending ending_{[this] { return rank_processes(); }};
+  pid_t reporter_ = 0;
   bool has_children_ = !options_.adopts;
   bool serves_parent_ = options_.adopts;
   bool awaits_reader_ = true;

@@ -105,6 +105,9 @@ class WEFT_API Group {
   /// Keeps `attachment` as long as the group or any of its requests lives. A `Failure` hands it back.
   void attach(std::shared_ptr<void> attachment) const;
 
+  /// Says how a stall report is to show the group: by that name, and with each tag less `tag_offset`.
+  void set_label(std::string name, std::uint64_t tag_offset = 0) const;
+
   /// From now on a request whose peer has begun to shut down stays pending, so that it can still be tested and
   /// cancelled. It fails with `Errc::peer_closed` only in a wait with no timeout that nothing else could end.
   void defer_peer_closed() const;

@@ -24,6 +24,7 @@
   X(std::size_t, ib_timeout_ms, 8000, "How long verbs retries an unacknowledged packet before the peer fails")        \
   X(std::size_t, ib_service_level, 0, "The InfiniBand service level of verbs traffic")                                \
   X(std::size_t, ib_traffic_class, 0, "The traffic class of routed verbs traffic: on RoCE, four times the DSCP")      \
+  X(std::string, trace_dir, "", "A folder in which to write a timeline of each job, for Perfetto; empty: none")       \
   X(std::size_t, delay_seed, 0, "Seeds random delays at each handshake step, in a build that has them; 0: none")
 
 namespace weft {

@@ -22,6 +22,7 @@
 #include <weft/result.hpp>
 #include <weft/scattered.hpp>
 #include <weft/settings.hpp>
+#include <weft/stalls.hpp>
 #include <weft/stream.hpp>
 #include <weft/task.hpp>
 #include <weft/worker.hpp>
