@@ -348,7 +348,13 @@ void Peers::say_goodbye() {
   leaving_ = true;
   for (auto& [key, peer] : peers_) {
     if (peer->state == Peer::State::gone) continue;
-    if (peer->state != Peer::State::up) {
+    if (peer->state == Peer::State::dialling) {
+      // The callee may have welcomed this side, and would take a bare hang-up for a death.
+      drop(std::move(peer->rival));
+      peer->waiting.clear();
+      peer->lateness.stop();
+      peer->state = Peer::State::parted;
+    } else if (peer->state != Peer::State::up) {
       lose(*peer, Errc::closed, "");
       continue;
     }

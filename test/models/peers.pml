@@ -4,7 +4,7 @@
 // of two jobs, which do not.
 //
 // It checks that exactly one link survives, that no letter is lost, doubled or overtaken, that nobody waits for ever,
-// and that only a death is taken for one. That last has an exception, which `excused` describes.
+// and that only a death is taken for one.
 //
 // WITHOUT_TIE_BREAK: assertion violated truly_dead
 // WITHOUT_KEEPING_RIVAL: assertion violated truly_unreachable
@@ -12,7 +12,6 @@
 // WITHOUT_GOODBYE: assertion violated truly_dead
 // WITHOUT_FINISH: assertion violated truly_dead
 // WITHOUT_DISMISSAL: assertion violated truly_unreachable
-// WITHOUT_EXCUSE: assertion violated truly_dead
 
 #define LETTERS 2
 #define NONE 2
@@ -38,8 +37,7 @@ typedef Process {
   byte sent;
   byte received;
   bool leaving;
-  bool dead;
-  bool left_dialling
+  bool dead
 }
 Process process[2];
 #define self process[me]
@@ -47,13 +45,6 @@ Process process[2];
 bool guests;
 bool started;
 bool dial_failed;  // For a cause that is not the callee's, such as a firewall.
-
-// A process that says goodbye while it dials hangs up with no word, and a callee that has welcomed it sees a death.
-#ifdef WITHOUT_EXCUSE
-#define excused false
-#else
-#define excused process[other].left_dialling
-#endif
 
 bool in_order = true;
 bool truly_dead = true;
@@ -155,7 +146,7 @@ inline on_closed() {
   if
   :: self.rival != NONE -> welcome_caller()
   :: else ->
-     truly_dead = self.state != up || self.leaving || process[other].dead || excused;
+     truly_dead = self.state != up || self.leaving || process[other].dead;
      truly_unreachable = self.state != dialling || dial_failed || process[other].dead || process[other].leaving;
      assert(truly_dead);
      assert(truly_unreachable);
@@ -178,7 +169,8 @@ inline say_goodbye() {
   self.leaving = true;
   if
   :: self.state == up -> send_goodbye()
-  :: else -> self.left_dialling = self.state == dialling; lose()
+  :: self.state == dialling -> drop(self.rival); self.forwarded = 0; self.state = parted; send_goodbye()
+  :: else -> lose()
   fi
 }
 
