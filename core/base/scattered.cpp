@@ -9,16 +9,7 @@
 namespace weft {
 namespace {
 
-template <class T>
-struct PoolAllocator {
-  using value_type = T;
-  PoolAllocator() = default;
-  template <class U>
-  PoolAllocator(const PoolAllocator<U>&) noexcept {}
-  T* allocate(std::size_t count) { return static_cast<T*>(detail::take_block(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t count) noexcept { detail::give_block(block, count * sizeof(T)); }
-  friend bool operator==(PoolAllocator, PoolAllocator) noexcept { return true; }
-};
+using detail::PoolAllocator;
 
 class BufferList final : public detail::Arrangement {
  public:

@@ -222,7 +222,7 @@ std::optional<std::size_t> wait_any(std::span<const Request> requests) {
 
 std::optional<std::size_t> wait_any_for(std::span<const Request> requests, std::chrono::nanoseconds timeout) {
   if (const auto found = first_done(requests)) return found;
-  boost::container::small_vector<Operation*, 64> operations;
+  boost::container::small_vector<Operation*, 64, PoolAllocator<Operation*>> operations;
   for (const Request& request : requests) {
     if (request) operations.push_back(to_operation(request.handle()));
   }

@@ -32,33 +32,57 @@ class Promised final : public Composite {
 
 }  // namespace
 
-Promise::Promise(WorkerCore& worker) : worker_{worker} {
-  const Hold hold{worker};
-  if (!worker.running()) fail(Errc::closed, "cannot start a task");
-  pin_ = &make_finished(worker, *worker.replies, Role::composite, nullptr, no_error);
+constinit thread_local Resumption* resumption = nullptr;
+
+RootTask::RootTask(WorkerCore& home) : home_{home} {
+  const Hold hold{home};
+  if (!home.running()) fail(Errc::closed, "cannot start a task");
+  pin_ = &make_finished(home, *home.replies, Role::composite, nullptr, no_error);
 }
 
-Promise::~Promise() {
-  if (worker_.forked()) return;
-  const Hold hold{worker_};
+RootTask::~RootTask() {
+  const Hold hold{home_};
   recycle(*pin_);
 }
 
-Request Promise::request() {
-  const Hold hold{worker_};
-  return Request{to_handle(&Composite::launch<Promised>(worker_, *worker_.replies, pending_))};
+Request RootTask::request() {
+  const Hold hold{home_};
+  return Request{to_handle(&Composite::launch<Promised>(home_, *home_.replies, pending_))};
 }
 
-void Promise::fulfil() noexcept {
-  const Hold hold{worker_};
-  if (pending_) static_cast<Promised*>(pending_)->end(no_error);
+void RootTask::fulfil() noexcept { end(no_error); }
+
+void RootTask::give_up() noexcept { end(Errc::closed); }
+
+void RootTask::end(Errc error) noexcept {
+  const Hold hold{home_};
+  ended_ = error == no_error;
+  if (pending_) static_cast<Promised*>(pending_)->end(error);
 }
 
-RequestHandle Promise::next_turn() const noexcept { return done_at(worker_); }
-
-void Promise::between_callbacks(void (*function)(void*), void* argument) noexcept {
-  if (!worker_.forked()) detail::between_callbacks(worker_, function, argument);
+void RootTask::dispose() noexcept {
+  if (home_.forked()) return;
+  Resumption* outermost = nullptr;
+  for (Resumption* each = resumption; each; each = each->outer) outermost = each->root == this ? each : outermost;
+  if (outermost) return void(outermost->disposed = true);
+  const auto destroy = [](void* root) { delete static_cast<RootTask*>(root); };
+  bool ended = false;
+  if (const Hold hold{home_}; ended_) ended = true;
+  ended ? destroy(this) : between_callbacks(home_, destroy, this);
 }
+
+void resume(std::coroutine_handle<> coroutine, RootTask* root, WorkerCore& worker) {
+  struct Scope : Resumption {
+    ~Scope() {
+      resumption = outer;
+      if (disposed) root->dispose();
+    }
+  } scope{{.root = root, .worker = &worker, .outer = resumption}};
+  resumption = &scope;
+  coroutine.resume();
+}
+
+WorkerCore& worker_of(RequestHandle request) noexcept { return carrier_of(request); }
 
 }  // namespace detail
 

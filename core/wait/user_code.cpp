@@ -1,7 +1,6 @@
 #include "core/wait/user_code.hpp"
 
-#include <sched.h>
-
+#include <thread>
 #include <weft/worker.hpp>
 
 #include "core/os/check.hpp"
@@ -202,7 +201,7 @@ bool assist_anywhere(Commons& commons) {
 }
 
 void between_callbacks(WorkerCore& worker, void (*function)(void*), void* argument) noexcept {
-  for (;; ::sched_yield()) {
+  for (;; std::this_thread::sleep_for(std::chrono::microseconds{50})) {
     const Dispatcher turn{worker};
     if (!turn) {
       if (const Hold hold{worker}; worker.dispatcher != ThreadRecord::cached) continue;
@@ -212,8 +211,7 @@ void between_callbacks(WorkerCore& worker, void (*function)(void*), void* argume
 }
 
 void call_back(Callback& callback, RequestHandle request) {
-  WorkerCore& worker = is_operation(request) ? *operation_of(request).worker
-                                             : *reinterpret_cast<WorkerCore*>(static_cast<std::uintptr_t>(request) - 1);
+  WorkerCore& worker = carrier_of(request);
   ThreadRecord& me = *ThreadRecord::cached;
   if (!worker.gate.knock(me)) [[unlikely]]
     return attach_the_long_way(worker, callback, request);

@@ -323,6 +323,7 @@ bool progress(WorkerCore& worker) {
     if (has_loop) rest_loop(worker);
     throw;
   }
+  if (has_loop) moved |= help_out(worker.commons);
   if (has_loop) return !rest_loop(worker) || moved;
   if (!moved) test_was_idle(worker);
   return moved;

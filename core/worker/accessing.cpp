@@ -9,6 +9,9 @@ namespace {
 
 using Kind = Access::Kind;
 
+/// Requests and their outcomes need no credit, so this is what bounds the queues that they wait in.
+constexpr std::size_t most_under_way = 1024;
+
 std::uint64_t place_of(const Access& access) noexcept { return Place{access.where.region, access.where.offset}.word(); }
 
 /// Null unless that key has been opened.
@@ -70,7 +73,8 @@ class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
     if (step_ == Step::flushing && !failed()) side_.unflushed = false;
     if (step_ != Step::under_way) {
       leave_queue();
-    } else if (--side_.under_way == 0) {
+    } else {
+      --side_.under_way;
       wake_front(side_);
     }
     return true;
@@ -78,7 +82,7 @@ class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
 
   /// Returns false if its turn has not come.
   bool start() noexcept {
-    if (&side_.waiting.front() != this || (access_.kind >= Kind::flush && side_.under_way != 0)) return false;
+    if (&side_.waiting.front() != this || side_.under_way >= (access_.kind >= Kind::flush ? 1 : most_under_way)) return false;
     if (access_.kind == Kind::release) {
       side_.last_used = nullptr;
       side_.windows.erase(access_.where.region);
@@ -132,7 +136,7 @@ class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
 
   void ask(Step step, RemoteVerb verb, const ControlWords& words, Buffer answer) noexcept {
     step_ = step;
-    const std::uint32_t tag = next_reply_tag(worker());
+    const std::uint32_t tag = next_reply_tag(link_);
     part_ = receive(*worker().replies, {&link_, tag}, answer);
     if (part_->at() != Stage::finished) send_remote(link_, verb, tag, words);
   }

@@ -63,13 +63,13 @@ class Attempts final : public Composite {
     return false;
   }
 
-  void assist() override { succeeded_ = attempt_(bell_); }
+  void assist() override { succeeded_ = why_ == no_error && attempt_(bell_); }
 
   const std::shared_ptr<Bell> bell_;
   const Attempt& attempt_;
   bool rung_ = true;
   bool succeeded_ = false;
-  Errc why_ = no_error;
+  std::atomic<Errc> why_{no_error};  // `assist` reads it with nothing held. It publishes nothing.
 };
 
 }  // namespace weft::detail

@@ -37,7 +37,7 @@ Operation* post_active(Link& link, Handler handler, ConstBuffer header, ConstBuf
 
 Operation& post_call(Link& link, Handler handler, ConstBuffer header, ConstBuffer payload, Buffer reply, Sizer* sizer) {
   WorkerCore& worker = link.worker;
-  const std::uint32_t call = next_reply_tag(worker);
+  const std::uint32_t call = next_reply_tag(link);
   Operation& receive =
       sizer ? post_sized_receive(worker, *worker.replies, {&link, call}, *sizer)
             : post_receive(worker, *worker.replies, Role::receive, {&link, call}, reply.data, reply.size);

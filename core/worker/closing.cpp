@@ -6,6 +6,7 @@
 #include "core/worker/receiving.hpp"
 #include "core/worker/sending.hpp"
 #include "core/worker/timeline.hpp"
+#include "core/worker/timers.hpp"
 
 namespace weft::detail {
 namespace {
@@ -75,6 +76,7 @@ bool try_close(WorkerCore& worker) noexcept {
   });
   Composite::advance_all(worker);
   for (auto& [key, link] : worker.links) clear_inbox(link);
+  if (worker.timers) worker.timers->set_alarm(*worker.commons.clock);
   if (worker.timeline) worker.timeline->flush();
   worker.busy_links.clear();
   worker.open_ports.clear();

@@ -143,7 +143,10 @@ bool on_remote(Link& link, FrameHeader header, const std::byte* payload) noexcep
     case RemoteVerb::fetch_add:
     case RemoteVerb::swap:
     case RemoteVerb::compare_swap: return serve_access(link, verb, header.tag, words);
-    case RemoteVerb::flush: send_outcome(link, header.tag, no_error); return true;
+    case RemoteVerb::flush:
+      // A side that is disconnecting drops puts.
+      send_outcome(link, header.tag, link.parting == Link::Parting::no ? no_error : Errc::peer_closed);
+      return true;
     case RemoteVerb::open: serve_open(link, header.tag, words[0], words[1]); return true;
     case RemoteVerb::revoke: return on_revoke(link, header.tag);
     case RemoteVerb::released: {

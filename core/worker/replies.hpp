@@ -13,9 +13,13 @@ namespace weft::detail {
 /// An outcome with this tag says that the sender no longer has the handlers that it had.
 inline constexpr std::uint32_t forget_handlers = 0;
 
-[[nodiscard]] inline std::uint32_t next_reply_tag(WorkerCore& worker) noexcept {
-  if (++worker.last_reply_tag == forget_handlers) ++worker.last_reply_tag;
-  return worker.last_reply_tag;
+[[nodiscard]] inline std::uint32_t next_reply_tag(Link& link) noexcept {
+  WorkerCore& worker = link.worker;
+  for (;;) {
+    const auto tag = static_cast<std::uint32_t>(++worker.reply_tags);
+    // Once the tags have wrapped around, a very old call may still have one.
+    if (tag == worker.reply_tags || (tag != forget_handlers && !worker.replies->posted.find({&link, tag}))) return tag;
+  }
 }
 
 void send_outcome(Link& link, std::uint64_t tag, Errc error, const ControlWords& words = {},

@@ -36,6 +36,8 @@ class Read final : public Composite, public Hook<StreamState::Reading> {
     operation().pattern = {&stream.link, stream.tag};
     const bool oldest = &stream.reads.front() == this;
     if (oldest ? !fill() : !cancelled_) return false;
+    // A read that has enough succeeds, and leaves the error to the next.
+    if (filled_ < least_bytes_ && stream.error != no_error) fail_with(stream.error);
     if (cancelled_ && filled_ == 0) fail_with(Errc::cancelled);
     operation().size = filled_;
     detail::unlink<StreamState::Reading>(*this);
@@ -57,7 +59,7 @@ class Read final : public Composite, public Hook<StreamState::Reading> {
       copy_bytes(data_ + filled_, stream.spill.data() + stream.spill_start, spilled);
       stream.spill_start += spilled;
       filled_ += spilled;
-      if (filled_ == capacity_ || stream.read_to_end || cancelled_ || failed() ||
+      if (filled_ == capacity_ || stream.read_to_end || cancelled_ || failed() || stream.error != no_error ||
           (filled_ >= least_bytes_ && !space.arrivals.find(pattern)))
         return true;
       part_ = receive(space, pattern, {}, Role::claim);
@@ -75,14 +77,13 @@ class Read final : public Composite, public Hook<StreamState::Reading> {
       watch(part_);
       return;
     }
-    if (claim && (part_->error == no_error || part_->error == Errc::peer_closed)) stream.read_to_end = true;
-    if (!claim && part_->error == no_error && fits) filled_ += part_->size;
-    if (!claim && part_->error != no_error) stream.spill.clear();
-    // Bytes that have been read are not lost to an error: the next read meets it again.
-    if (claim &&
-        (stream.read_to_end || part_->error == Errc::cancelled || filled_ >= std::max<std::size_t>(least_bytes_, 1))) {
-      part_->error = no_error;
-      cancelled_ |= !stream.read_to_end;
+    const Errc error = std::exchange(part_->error, no_error);
+    if (!claim && error == no_error && fits) filled_ += part_->size;
+    if (!claim && error != no_error) stream.spill.clear();
+    if (claim && (error == no_error || error == Errc::peer_closed)) {
+      stream.read_to_end = true;
+    } else if (error != Errc::cancelled) {
+      stream.error = error;
     }
     collect(part_);
   }
@@ -106,14 +107,18 @@ Operation* send_chunk(StreamState& stream, const void* data, std::size_t size) {
 
 Operation* post_write(StreamState& stream, ConstBuffer data) {
   if (stream.written_to_end) fail(Errc::invalid_argument, "the stream has been closed for writing");
-  boost::container::small_vector<Operation*, 16> parts;
-  for (std::size_t at = 0; at < data.size; at += chunk_bytes) {
-    if (Operation* send =
-            send_chunk(stream, static_cast<const std::byte*>(data.data) + at, std::min(chunk_bytes, data.size - at)))
-      parts.push_back(send);
-  }
-  if (parts.size() <= 1) return parts.empty() ? nullptr : parts.front();
+  if (data.size <= chunk_bytes) return data.size == 0 ? nullptr : send_chunk(stream, data.data, data.size);
+  // Every chunk is long and waits to be read, so that a cancel cannot take back one whose successor has left.
   WorkerCore& worker = stream.link.worker;
+  const Route route = worker.own_route(stream.link, *worker.streams);
+  boost::container::small_vector<Operation*, 16> parts;
+  for (std::size_t at = 0, left = (data.size + chunk_bytes - 1) / chunk_bytes; left != 0; --left) {
+    const std::size_t size = (data.size - at) / left;
+    parts.push_back(&make_send(route, Role::synchronous_send, static_cast<const std::byte*>(data.data) + at, size, stream.tag));
+    queue_send(*parts.back());
+    at += size;
+  }
+  push(stream.link);
   return &Composite::launch<Join>(worker, *worker.streams, std::span{parts.data(), parts.size()});
 }
 

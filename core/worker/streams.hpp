@@ -19,6 +19,7 @@ struct StreamState {
   List<Hook<Reading>, Reading> reads{};
   std::vector<std::byte> spill{};
   std::size_t spill_start = 0;  ///< What lies before it has been read.
+  Errc error = no_error;        ///< Of every read from there on.
   bool read_to_end = false;
   bool written_to_end = false;
 };

@@ -95,7 +95,7 @@ struct alignas(separation_bytes) WorkerCore {
   std::uint64_t callbacks_run = 0;
   std::atomic<unsigned> handler_changes{0};  ///< Tells that thread to look its handler up again. It publishes nothing.
   std::vector<std::unique_ptr<Responder<ActiveMessage>>> handlers;
-  std::uint32_t last_reply_tag = 0;
+  std::uint64_t reply_tags = 0;  ///< How many have been given out.
   bool has_had_user_code = false;
   BlockPool blocks;
 
@@ -215,6 +215,12 @@ inline Envelope envelope_of(const Operation& operation) noexcept {
           .worker = source->remote_worker,
           .tag = Tag{operation.pattern.tag},
           .size = operation.size};
+}
+
+/// Of a request that is neither empty nor `done_handle`.
+inline WorkerCore& carrier_of(RequestHandle request) noexcept {
+  const auto address = static_cast<std::uintptr_t>(request);
+  return is_operation(request) ? *reinterpret_cast<Operation*>(address)->worker : *reinterpret_cast<WorkerCore*>(address - 1);
 }
 
 /// Asks any operation to end early. It may end now, later, or as if it had not been asked.

@@ -256,6 +256,62 @@ TEST(Tasks, KeepTheirCapturesAndEndWithTheirFuture) {
   EXPECT_EQ(witness.use_count(), 1);
 }
 
+TEST(Tasks, MayDropTheirOwnFutureOrTheLastWorker) {
+  Two t;
+  const auto witness = std::make_shared<int>(5);
+  Future<void> own;
+  own = t.a.spawn([&, witness]() -> Task<> {
+    co_await t.a.after(0s);
+    own = {};
+    EXPECT_EQ(witness.use_count(), 2);
+    co_await t.a.receive({}, Tag{1});
+    ADD_FAILURE();
+  });
+  while (own) t.a.progress();
+  EXPECT_EQ(witness.use_count(), 1);
+
+  std::optional<Worker> c{std::in_place, t.context};
+  c->spawn([](Worker last, [[maybe_unused]] std::shared_ptr<int> kept) -> Task<> { co_await last.after(0s); }(*c, witness)).detach();
+  const Request timer = c->after(1h);
+  c.reset();
+  while (witness.use_count() > 1) static_cast<void>(timer.test());
+}
+
+TEST(Tasks, FailWhenTheWorkerThatTheyWaitOnEnds) {
+  Two t;
+  Future<int> orphan = Worker{t.context}.spawn(twice(1));
+  EXPECT_EQ(orphan.result().error(), Errc::closed);
+  std::optional<Worker> c{std::in_place, t.context};
+  std::array futures{t.a.spawn([&]() -> Task<> { co_await t.a.receive({}, Tag{1}); }),
+                     t.a.spawn([&]() -> Task<> { co_await c->receive({}, Tag{1}); })};
+  EXPECT_EQ(wait_any_for(futures, 1ms), std::nullopt);
+  c.reset();
+  EXPECT_EQ(wait_any(futures), 1);
+  EXPECT_EQ(futures[1].result().error(), Errc::closed);
+}
+
+TEST(Tasks, ThatNeverHaveToWaitLetOthersRun) {
+  Two t;
+  std::array<std::uint64_t, 1> lock{1};
+  const Region region = t.a.expose(lock);
+  t.self.fetch_add(region.key(), 0).wait();
+  t.a.run([&]() -> Task<> {
+    t.a.after(0s).then([&](auto) { lock[0] = 0; });
+    for (std::uint64_t old = 1; old != 0;) old = co_await t.self.compare_swap(region.key(), 0, 1);
+  });
+  EXPECT_EQ(lock[0], 1);
+}
+
+TEST(Streams, ACancelledWriteLeavesNoHole) {
+  Two t;
+  const Stream stream{t.self};
+  const std::string text((1 << 20) + 100, 'x');
+  static_cast<void>(stream.write(text));
+  stream.write(std::string_view{"!"}).wait();
+  std::array<char, 200> got{};
+  EXPECT_EQ(stream.read_some(got).wait().size, 1);
+}
+
 TEST(Tasks, AStopFromAnotherThreadCancels) {
   Two t;
   for (const bool blocking : {false, true}) {
@@ -353,12 +409,25 @@ TEST(Connections, AreMadeAndLostInCoroutines) {
     EXPECT_EQ(lost.back().rank, accepted.id());
     EXPECT_EQ(lost.back().code, Errc::peer_closed);
   }
+  {
+    Future<Connection> client = t.a.dial(listener.address());
+    Future<Connection> server = listener.next_client();
+    const Connection near = client.wait();
+    const Connection far = server.wait();
+    std::array<char, 8> memory{};
+    const Region region = t.a.expose(memory);
+    near.fetch_add(region.key(), 0).wait();
+    far.close();
+    near.put(memory, region.key()).detach();
+    EXPECT_EQ(outcome(near.flush()), Errc::peer_closed);
+    while (lost.size() < 3) t.a.progress();
+  }
   Future<Connection> pending = listener.next_client();
   settle(t.a);
   listener.close();
   EXPECT_EQ(pending.result().error(), Errc::closed);
   EXPECT_EQ(t.a.dial(listener.address()).result().error(), Errc::unreachable);
-  EXPECT_EQ(lost.size(), 2);
+  EXPECT_EQ(lost.size(), 3);
 }
 
 }  // namespace

@@ -14,6 +14,11 @@ namespace weft {
 
 namespace detail {
 
+template <class T>
+inline constexpr bool is_future = false;
+template <class T>
+inline constexpr bool is_future<Future<T>> = true;
+
 Envelope value_of(const Request&);
 template <class T>
 ValueOf<T> value_of(const Future<T>&);
@@ -65,7 +70,7 @@ Task<std::tuple<detail::AwaitedValue<Each>...>> when_all(Each... each) {
   co_return std::tuple<detail::AwaitedValue<Each>...>{detail::TaskAccess::take(each)...};
 }
 
-/// The same for a range that the caller keeps, whose elements it consumes.
+/// The same for a range that the caller keeps, whose elements it consumes up to the first that failed.
 template <std::ranges::forward_range Range>
   requires Awaitable<std::ranges::range_value_t<Range>>
 Task<std::vector<detail::AwaitedValue<std::ranges::range_value_t<Range>>>> when_all(Range& range) {
@@ -74,6 +79,25 @@ Task<std::vector<detail::AwaitedValue<std::ranges::range_value_t<Range>>>> when_
   std::vector<detail::AwaitedValue<std::ranges::range_value_t<Range>>> values;
   for (auto& element : range) values.push_back(detail::TaskAccess::take(element));
   co_return values;
+}
+
+/// As for requests: the index of a future that is done, or nothing if all are empty or the time is up.
+template <std::ranges::forward_range Futures>
+  requires detail::is_future<std::ranges::range_value_t<Futures>>
+[[nodiscard]] std::optional<std::size_t> wait_any_for(const Futures& futures, std::chrono::nanoseconds timeout) {
+  struct Borrowed : std::vector<Request, detail::PoolAllocator<Request>> {
+    ~Borrowed() {
+      for (Request& request : *this) static_cast<void>(request.release());
+    }
+  } requests;
+  for (const auto& future : futures) requests.emplace_back(future.handle());
+  return wait_any_for(std::span<const Request>{requests.data(), requests.size()}, timeout);
+}
+
+template <std::ranges::forward_range Futures>
+  requires detail::is_future<std::ranges::range_value_t<Futures>>
+[[nodiscard]] std::optional<std::size_t> wait_any(const Futures& futures) {
+  return wait_any_for(futures, std::chrono::nanoseconds::max());
 }
 
 /// Awaits it, and cancels it if a stop is requested meanwhile, from any thread.

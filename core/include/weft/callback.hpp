@@ -50,6 +50,17 @@ struct SmallBlocks {
   new (block) void* {std::exchange(small_blocks.first, block)};
 }
 
+template <class T>
+struct PoolAllocator {
+  using value_type = T;
+  PoolAllocator() = default;
+  template <class U>
+  PoolAllocator(const PoolAllocator<U>&) noexcept {}
+  T* allocate(std::size_t count) { return static_cast<T*>(take_block(count * sizeof(T))); }
+  void deallocate(T* block, std::size_t count) noexcept { give_block(block, count * sizeof(T)); }
+  friend bool operator==(PoolAllocator, PoolAllocator) noexcept { return true; }
+};
+
 struct Pooled {
   static void* operator new(std::size_t size) { return take_block(size); }
   static void operator delete(void* block, std::size_t size) noexcept { give_block(block, size); }

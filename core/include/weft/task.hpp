@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 #include <weft/future.hpp>
+#include <weft/root_task.hpp>
 
 namespace weft {
 
@@ -21,16 +22,19 @@ struct TaskAccess;
 template <class Pending>
 class Readiness : Callback {
  public:
-  explicit Readiness(Pending& pending) noexcept : Callback{resume}, pending_{pending} {}
+  explicit Readiness(Pending& pending) noexcept : Callback{go_on}, pending_{pending} {}
   Readiness(const Readiness&) = delete;
   ~Readiness() {
     if (worker) retract(*this);
   }
 
-  [[nodiscard]] bool await_ready() const noexcept { return !is_operation(pending_.handle()) || pending_.done(); }
+  [[nodiscard]] bool await_ready() const noexcept { return is_done() && (!resumption || --resumption->awaits_left > 0); }
   void await_suspend(std::coroutine_handle<> coroutine) {
+    const bool yields = resumption && is_done();
     coroutine_ = coroutine;
-    call_back(*this, pending_.handle());
+    root_ = resumption ? resumption->root : nullptr;
+    on_ = yields ? resumption->worker : &worker_of(pending_.handle());
+    call_back(*this, yields ? next_turn(*on_) : pending_.handle());
   }
   void await_resume() const noexcept {}
 
@@ -38,11 +42,17 @@ class Readiness : Callback {
   Pending& pending_;
 
  private:
-  static void resume(Callback& self, bool run) {
-    if (run) static_cast<Readiness&>(self).coroutine_.resume();
+  [[nodiscard]] bool is_done() const noexcept { return !is_operation(pending_.handle()) || pending_.done(); }
+
+  static void go_on(Callback& base, bool run) {
+    const auto& self = static_cast<Readiness&>(base);
+    if (run) return resume(self.coroutine_, self.root_, *self.on_);
+    if (self.root_) self.root_->give_up();
   }
 
   std::coroutine_handle<> coroutine_;
+  RootTask* root_;
+  WorkerCore* on_;
 };
 
 template <class Pending>
@@ -169,6 +179,12 @@ struct TaskAccess {
   template <class Pending>
   static void start(Pending& pending) {
     if constexpr (is_task<Pending>) pending.start();
+  }
+
+  /// Starts a task as the root's first step.
+  static void launch(Task<void>& task, RootTask& root) {
+    task.handle_.promise().started = true;
+    resume(task.handle_, &root, root.home());
   }
 
   template <class Pending>
