@@ -82,7 +82,8 @@ class PendingAccess final : public Composite, public Hook<RemoteSide::Waiting> {
 
   /// Returns false if its turn has not come.
   bool start() noexcept {
-    if (&side_.waiting.front() != this || side_.under_way >= (access_.kind >= Kind::flush ? 1 : most_under_way)) return false;
+    if (&side_.waiting.front() != this || side_.under_way >= (access_.kind >= Kind::flush ? 1 : most_under_way))
+      return false;
     if (access_.kind == Kind::release) {
       side_.last_used = nullptr;
       side_.windows.erase(access_.where.region);

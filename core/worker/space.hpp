@@ -60,7 +60,7 @@ struct Space {
   std::shared_ptr<const std::vector<std::pair<PeerKey, int>>> ranks;
   std::shared_ptr<void> attachment;
   std::shared_ptr<const void> guests;  ///< Keeps members of other jobs connected for receives that outlive the group.
-  std::string name;  ///< With the next, see `Group::set_label`.
+  std::string name;                    ///< With the next, see `Group::set_label`.
   std::uint64_t tag_offset = 0;
 
   [[nodiscard]] int rank_of(PeerKey peer) const noexcept {

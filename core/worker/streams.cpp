@@ -114,7 +114,8 @@ Operation* post_write(StreamState& stream, ConstBuffer data) {
   boost::container::small_vector<Operation*, 16> parts;
   for (std::size_t at = 0, left = (data.size + chunk_bytes - 1) / chunk_bytes; left != 0; --left) {
     const std::size_t size = (data.size - at) / left;
-    parts.push_back(&make_send(route, Role::synchronous_send, static_cast<const std::byte*>(data.data) + at, size, stream.tag));
+    parts.push_back(
+        &make_send(route, Role::synchronous_send, static_cast<const std::byte*>(data.data) + at, size, stream.tag));
     queue_send(*parts.back());
     at += size;
   }

@@ -4,8 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <iterator>
-
 #include "core/base/hash.hpp"
 #include "core/worker/worker_core.hpp"
 
@@ -76,11 +74,11 @@ void Timeline::add(std::string_view name, Time start, Duration length, std::stri
         ",\n"
         R"({{"name":"process_name","ph":"M","pid":{},"args":{{"name":"rank {}"}}}})",
         rank + 1, rank);
-  fmt::format_to(std::back_inserter(events_),
-                 ",\n"
-                 R"({{"name":"{}","cat":"weft","ph":"X","ts":{:.3f},"dur":{:.3f},"pid":{},"tid":{}{}}})",
-                 name, microseconds(start.time_since_epoch() + clock_shift()), microseconds(length), rank + 1,
-                 this_thread(), rest);
+  events_ += fmt::format(
+      ",\n"
+      R"({{"name":"{}","cat":"weft","ph":"X","ts":{:.3f},"dur":{:.3f},"pid":{},"tid":{}{}}})",
+      name, microseconds(start.time_since_epoch() + clock_shift()), microseconds(length), rank + 1, this_thread(),
+      rest);
   if (events_.size() > most_kept_bytes) flush();
 }
 

@@ -220,7 +220,8 @@ inline Envelope envelope_of(const Operation& operation) noexcept {
 /// Of a request that is neither empty nor `done_handle`.
 inline WorkerCore& carrier_of(RequestHandle request) noexcept {
   const auto address = static_cast<std::uintptr_t>(request);
-  return is_operation(request) ? *reinterpret_cast<Operation*>(address)->worker : *reinterpret_cast<WorkerCore*>(address - 1);
+  return is_operation(request) ? *reinterpret_cast<Operation*>(address)->worker
+                               : *reinterpret_cast<WorkerCore*>(address - 1);
 }
 
 /// Asks any operation to end early. It may end now, later, or as if it had not been asked.

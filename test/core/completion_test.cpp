@@ -271,7 +271,9 @@ TEST(Tasks, MayDropTheirOwnFutureOrTheLastWorker) {
   EXPECT_EQ(witness.use_count(), 1);
 
   std::optional<Worker> c{std::in_place, t.context};
-  c->spawn([](Worker last, [[maybe_unused]] std::shared_ptr<int> kept) -> Task<> { co_await last.after(0s); }(*c, witness)).detach();
+  c->spawn(
+       [](Worker last, [[maybe_unused]] std::shared_ptr<int> kept) -> Task<> { co_await last.after(0s); }(*c, witness))
+      .detach();
   const Request timer = c->after(1h);
   c.reset();
   while (witness.use_count() > 1) static_cast<void>(timer.test());

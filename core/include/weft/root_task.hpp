@@ -27,8 +27,8 @@ class WEFT_API RootTask : public PooledObject {
   /// The task will never go on, as the worker that it waits on has ended.
   void give_up() noexcept;
 
-  /// Destroys it: at once if it has ended, after its next suspension if this thread is running it, and otherwise when no
-  /// other thread runs a callback of its worker.
+  /// Destroys it: at once if it has ended, after its next suspension if this thread is running it, and otherwise when
+  /// no other thread runs a callback of its worker.
   void dispose() noexcept;
 
   [[nodiscard]] WorkerCore& home() const noexcept { return home_; }

@@ -28,7 +28,9 @@ class Readiness : Callback {
     if (worker) retract(*this);
   }
 
-  [[nodiscard]] bool await_ready() const noexcept { return is_done() && (!resumption || --resumption->awaits_left > 0); }
+  [[nodiscard]] bool await_ready() const noexcept {
+    return is_done() && (!resumption || --resumption->awaits_left > 0);
+  }
   void await_suspend(std::coroutine_handle<> coroutine) {
     const bool yields = resumption && is_done();
     coroutine_ = coroutine;
