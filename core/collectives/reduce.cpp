@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <vector>
 #include <weft/collectives.hpp>
@@ -136,7 +137,10 @@ void reduce_scatter(const Team& team, ConstBuffer input, Buffer output, const Re
   if (input.size == 0) return;
 
   const bool few = lane.size() <= direct_max_ranks && (lane.size() <= 3 || input.size >= halving_min_bytes);
-  if (few || input.size >= direct_min_part_bytes * lane.size()) {
+  // A member gets a copy of its part from each of the others, which for one that has most of the result is too much.
+  const std::size_t largest_bytes = counts.empty() ? output.size : std::ranges::max(counts) * reduction.element_bytes;
+  const bool balanced = largest_bytes * (lane.size() - 1) <= 2 * input.size;
+  if (balanced && (few || input.size >= direct_min_part_bytes * lane.size())) {
     // In place, the output may overlap this member's part without being it.
     const Buffer out = output.data == input.data && starts[lane.rank()] != 0 ? steps.scratch(output.size) : output;
     reduce_directly(lane, part, out, reduction);

@@ -127,6 +127,22 @@ TEST(Collectives, MembersThatDisagreeOnTheSizeGetAnError) {
   }
 }
 
+TEST(Collectives, AMemberThatIsScatteredEverythingDoesNotGetEverybodysInput) {
+  const auto received_bytes = [] {
+    const std::vector<Counter> counters = world->counters();
+    return std::ranges::find(counters, std::string_view{"received_bytes"}, &Counter::name)->value;
+  };
+  std::vector<int> data(50'000, 1);
+  std::vector<std::size_t> counts(world->size());
+  counts[0] = data.size();
+  const std::span mine = std::span{data}.first(counts[world->rank()]);
+  const auto before = received_bytes();
+  reduce_scatter(*world, data, mine, Op::sum, counts);
+  EXPECT_LT(received_bytes() - before, 4 * sizeof(int) * data.size());
+  EXPECT_EQ(std::ranges::count(mine, world->size()), std::ssize(mine));
+  barrier(*world);
+}
+
 TEST(Split, RanksByKeyAndThenByParentRank) {
   std::minstd_rand random{3};
   for (int round = 0; round < 20; ++round) {
