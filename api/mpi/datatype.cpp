@@ -31,6 +31,21 @@ void count_elements(Datatype& type) noexcept {
   }
 }
 
+/// A type may be the last owner of the one that it was made from, and so on, in a chain too long for the stack.
+void discard(const Datatype* unused) {
+  static constinit thread_local std::vector<MPI_Datatype>* backlog = nullptr;
+  if (backlog) return backlog->push_back(unused->handle);
+  std::vector<MPI_Datatype> waiting;
+  backlog = &waiting;
+  datatypes.remove(unused->handle);
+  while (!waiting.empty()) {
+    const MPI_Datatype next = waiting.back();
+    waiting.pop_back();
+    datatypes.remove(next);
+  }
+  backlog = nullptr;
+}
+
 void release(MPI_Datatype& handle) {
   DatatypeReference last;  // Dropped after the lock is released.
   const std::scoped_lock lock{mutex};
@@ -103,7 +118,7 @@ MPI_Datatype add_datatype(Layout layout, Recipe recipe) {
   type.recipe = std::move(recipe);
   count_elements(type);
   type.handle = datatypes.add(std::move(owned));
-  const std::shared_ptr<Datatype> first{&type, [](const Datatype* unused) { datatypes.remove(unused->handle); }};
+  const std::shared_ptr<Datatype> first{&type, discard};
   return hand_out(type);
 }
 

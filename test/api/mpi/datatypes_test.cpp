@@ -260,6 +260,21 @@ TEST_F(MpiTypes, APairMatchesAStructAtAbsoluteAddresses) {
   MPI_Type_free(&type);
 }
 
+TEST_F(MpiTypes, AChainTooLongForTheStackIsFreed) {
+  MPI_Datatype first = MPI_DATATYPE_NULL;
+  MPI_Type_dup(MPI_INT, &first);
+  MPI_Datatype last = first;
+  for (int links = size == 1 ? 150'000 : 10; links > 0; --links) {
+    MPI_Datatype before = last;
+    MPI_Type_dup(before, &last);
+    MPI_Type_free(&before);
+  }
+  MPI_Type_free(&last);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  EXPECT_EQ(MPI_Type_size(first, &flag), MPI_ERR_TYPE);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+}
+
 TEST_F(MpiTypes, TellHowTheyWereMade) {
   MPI_Datatype inner = MPI_DATATYPE_NULL;
   MPI_Datatype outer = MPI_DATATYPE_NULL;
