@@ -2,6 +2,8 @@
 
 namespace weft::mpi {
 
+constexpr MPI_Aint first_page_bytes = 4096;
+
 /// What a call needs besides the program's own memory.
 struct Call::Staging {
   struct Delivery {
@@ -81,11 +83,12 @@ PerRank<Buffer> Call::parts(const TypedParts& parts, Access access, const char* 
   for (int peer = 0; peer < peers(); ++peer) {
     TypedBuffer part{parts.data, parts.counts[peer], parts.datatypes ? (*parts.datatypes)[peer] : parts.datatype};
     if (part.count == 0) continue;  // Programs leave the rest of such a part unset.
-    part.check(names);
     MPI_Aint offset = 0;
     if (__builtin_mul_overflow(parts.displacements[peer], unit_bytes, &offset))
       fail(MPI_ERR_ARG, "an element of {} is {}, which is beyond any memory", displacements_name,
            parts.displacements[peer]);
+    // After MPI_BOTTOM a displacement is an address, and no object has one in the first page.
+    if (parts.data || offset < first_page_bytes) part.check(names);
     part.data = reinterpret_cast<const void*>(bits(parts.data) + offset);
     each[peer] = bytes(part, access, names);
   }

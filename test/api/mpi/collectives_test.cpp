@@ -249,6 +249,28 @@ TEST_F(MpiOperations, ARequestOutlivesItsHandles) {
   EXPECT_EQ(data, all_digits(size, 3));
 }
 
+TEST_F(MpiOperations, DisplacementsFromBottomAreAddresses) {
+  const Ints outgoing(size, rank);
+  Ints incoming(size, -1);
+  const std::vector<MPI_Count> counts(size, 1);
+  const std::vector<MPI_Datatype> types(size, MPI_INT);
+  std::vector<MPI_Aint> from(size);
+  std::vector<MPI_Aint> to(size);
+  for (int peer = 0; peer < size; ++peer) {
+    MPI_Get_address(&outgoing[peer], &from[peer]);
+    MPI_Get_address(&incoming[peer], &to[peer]);
+  }
+  const auto transpose = [&] {
+    return MPI_Alltoallw_c(MPI_BOTTOM, counts.data(), from.data(), types.data(), MPI_BOTTOM, counts.data(), to.data(),
+                           types.data(), comm);
+  };
+  transpose();
+  for (int peer = 0; peer < size; ++peer) EXPECT_EQ(incoming[peer], peer);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  to.back() = sizeof(int);
+  EXPECT_EQ(transpose(), MPI_ERR_BUFFER);
+}
+
 TEST_F(MpiOperations, AnOperationAppliesLocally) {
   MPI_Op_commutative(op, &flag);
   EXPECT_EQ(flag, 0);
