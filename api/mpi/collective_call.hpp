@@ -9,6 +9,7 @@
 
 #include "api/mpi/communicator.hpp"
 #include "api/mpi/datatype.hpp"
+#include "api/mpi/numbers.hpp"
 #include "api/mpi/request.hpp"
 
 // What all collectives share: how their typed buffers become the engine's bytes, and who takes part.
@@ -17,22 +18,6 @@ namespace weft::mpi {
 
 inline constexpr BufferNames send_names{"sendbuf", "sendcount", "sendtype"};
 inline constexpr BufferNames receive_names{"recvbuf", "recvcount", "recvtype"};
-
-/// An array argument of `int`, or in a `_c` form of wider numbers.
-class Numbers {
- public:
-  Numbers(const int* numbers) noexcept : narrow_{numbers} {}
-  Numbers(const MPI_Count* numbers) noexcept : wide_{numbers} {}
-
-  void check(const char* name) const {
-    if (!wide_) required(narrow_, name);
-  }
-  MPI_Count operator[](int index) const noexcept { return wide_ ? wide_[index] : narrow_[index]; }
-
- private:
-  const int* narrow_ = nullptr;
-  const MPI_Count* wide_ = nullptr;
-};
 
 /// A buffer of a "v" or "w" form, which has a part for each peer.
 struct TypedParts {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/mpi/datatype.hpp"
+#include "api/mpi/numbers.hpp"
 #include "twins/type_constructors.inc"
 
 using namespace weft::mpi;
@@ -11,20 +12,6 @@ namespace {
 
 /// Whether a constructor is the one whose name ends in `_c`.
 enum class Form : bool { classic, large };
-
-/// An array argument of either width.
-class Numbers {
- public:
-  Numbers(const int* narrow) noexcept : narrow_{narrow} {}
-  Numbers(const MPI_Count* wide) noexcept : wide_{wide} {}
-
-  [[nodiscard]] const void* data() const noexcept { return narrow_ ? static_cast<const void*>(narrow_) : wide_; }
-  MPI_Count operator[](std::size_t index) const noexcept { return narrow_ ? narrow_[index] : wide_[index]; }
-
- private:
-  const int* narrow_ = nullptr;
-  const MPI_Count* wide_ = nullptr;
-};
 
 /// Checks a constructor's arguments, which it must be shown in their order, and writes them down.
 class Arguments {
@@ -51,7 +38,7 @@ class Arguments {
   }
 
   void offsets(Numbers array, std::size_t size, Unit unit, const char* name = "array_of_displacements") {
-    if (size != 0 && !array.data()) fail(MPI_ERR_ARG, "{} is a null pointer", name);
+    if (size != 0) array.check(name);
     for (std::size_t i = 0; i < size; ++i) offset(array[i], unit);
   }
 
