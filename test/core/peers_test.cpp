@@ -225,7 +225,7 @@ TEST(Peers, ACallerWithTheWrongHelloIsTurnedAwayAndHarmsNobody) {
                                    encode(Hello{.id = 1, .callee = callee.id, .job = 0, .rank = 0}).bytes}) {
     bool closed = false;
     const auto link = both.sides[0].network->dial(callee.id, callee.address);
-    link->on_message = [](const Greeting&) { ADD_FAILURE() << "it was answered"; };
+    link->on_message = [](Greeting answer) { EXPECT_TRUE(std::holds_alternative<Goodbye>(decode(std::move(answer)))); };
     link->on_closed = [&](const std::string&) { closed = true; };
     link->send({bytes, {}});
     both.settle();

@@ -158,7 +158,7 @@ TEST_P(MpiCollectives, AProgramsOperationSeesItsOwnLayoutInRankOrder) {
   out = own_digits(3);
   CALL(MPI_Scan, MPI_Iscan, MPI_IN_PLACE, out.data(), 3, spaced, op, comm);
   EXPECT_EQ(out, all_digits(rank + 1, 3));
-  const Ints mine = own_digits(size * size);
+  const Ints mine = own_digits(std::max(size * size, 3));
   CALL(MPI_Exscan_c, MPI_Iexscan_c, mine.data(), rank == 0 ? nullptr : out.data(), 3, spaced, op, comm);
   EXPECT_EQ(out, all_digits(std::max(rank, 1), 3));
 
