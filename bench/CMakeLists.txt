@@ -5,7 +5,7 @@ target_compile_definitions(weft_bench_harness PUBLIC _GNU_SOURCE)
 target_link_libraries(weft_bench_harness PUBLIC Threads::Threads)
 
 add_executable(weft-floors
-  floors/copies.c floors/crowd.c floors/main.c floors/pair.c floors/pipeline.c floors/rings.c floors/tcp.c)
+  floors/columns.c floors/copies.c floors/crowd.c floors/main.c floors/pair.c floors/pipeline.c floors/rings.c floors/tcp.c)
 target_link_libraries(weft-floors PRIVATE weft_bench_harness weft_bench_payload)
 
 add_library(weft_bench_mpi OBJECT

@@ -43,7 +43,7 @@ const std::vector<Row>& target_rows() {
       {"collectives/allreduce/1M", "allreduce:size=1M", 1.2},
       {"collectives/broadcast/1M", "broadcast:size=1M", 1.2},
       {"collectives/split", "split", 3},
-      {"collectives/strided/4096", "strided:count=4096,stride=4", 2},
+      {"collectives/strided/4096", "strided:count=4096,stride=4", 2, {}, "columns"},
       {"collectives/barrier/ranks:8", "barrier", 2, eight, "yield_barrier"},
       {"collectives/allreduce/8/ranks:8", "allreduce:size=8", 2, eight, "yield_barrier"},
       {"collectives/alltoall/1K/ranks:8", "alltoall:size=1K", 1.5, eight},

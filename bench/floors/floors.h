@@ -11,6 +11,7 @@ Sample ring_rate(const Parameters* parameters);
 Sample attached_copy(const Parameters* parameters);
 Sample mapped_copy(const Parameters* parameters);
 Sample pipeline(const Parameters* parameters);
+Sample columns(const Parameters* parameters);
 Sample yield_ring(const Parameters* parameters);
 Sample line_barrier(const Parameters* parameters);
 Sample yield_barrier(const Parameters* parameters);

@@ -7,6 +7,7 @@ const Workload workloads[] = {
     {"attached", "size=1M,window=4", "GB/s", 2, attached_copy, "both sides copy half, by cross-memory attach"},
     {"mapped", "size=1M,window=4", "GB/s", 2, mapped_copy, "both sides copy half of memory that both have mapped"},
     {"pipeline", "size=64K", "ns", 2, pipeline, "half a round trip with two copies, writing and reading every byte"},
+    {"columns", "count=4096,stride=4", "ns", 2, columns, "both sides pack a column of doubles, and unpack the other"},
     {"yield_ring", "", "ns", 2, yield_ring, "one step round a ring of eight processes that yield"},
     {"line_barrier", "", "ns", 2, line_barrier, "a barrier of two, in one cache line"},
     {"yield_barrier", "", "ns", 2, yield_barrier, "a barrier of eight processes that yield"},
