@@ -11,5 +11,5 @@ target_compile_definitions(launcher_test PRIVATE
   WEFT_BIN_DIR="$<TARGET_FILE_DIR:mpiexec>" STUCK_JOB="$<TARGET_FILE:stuck_job>" WEFT_PMI_CLIENT="$<TARGET_FILE:pmi_client>")
 # These tests spend their time in other processes, and optimising them would only slow the build.
 target_compile_options(launcher_test PRIVATE -O0)
-add_dependencies(launcher_test mpiexec pmi_client stuck_job weft-info)
+add_dependencies(launcher_test mpi_abi mpiexec pmi_client stuck_job weft-info)
 weft_add_test(launcher COMMAND launcher_test)

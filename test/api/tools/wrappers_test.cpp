@@ -39,6 +39,54 @@ TEST(Wrappers, KeepArgumentsAsText) {
   EXPECT_EQ(output_of("eval \"$(mpicc -show " + words + ")\""), output_of("mpicc " + words));
 }
 
+// What AC_CHECK_FUNC and AC_CHECK_HEADER compile and link, with CC=mpicc.
+TEST(Wrappers, PassTheChecksOfAutoconf) {
+  const Scratch scratch;
+  scratch.file("function.c", "char NAME(void);\nint main(void) { return NAME(); }\n");
+  scratch.file("header.c", "#include <mpi.h>\n");
+  const std::string steps = R"sh(set -e
+      mpicc -o conftest -g -O2 -DNAME=MPI_Init function.c
+      if mpicc -o conftest -g -O2 -DNAME=MPI_Absent function.c 2>/dev/null; then exit 9; fi
+      mpicc -c header.c; mpicc -E header.c | grep -q MPI_Init; mpicc --version >/dev/null)sh";
+  const auto result = run_command(script(steps), {.environment = no_overrides.environment, .directory = scratch.path});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_EQ(result.err, "");
+}
+
+// Weft's own MPI_Sendrecv and MPI_Barrier send too, and must not be counted.
+TEST(Wrappers, BuildAProfilerThatSeesOnlyTheProgramsCalls) {
+  const Scratch scratch;
+  scratch.file("profiler.c", R"(#include <mpi.h>
+      #include <stdio.h>
+      static int sends;
+      int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request* request) {
+        ++sends;
+        return PMPI_Isend(data, count, type, to, tag, comm, request);
+      }
+      int MPI_Finalize(void) {
+        printf("%d sent\n", sends);
+        return PMPI_Finalize();
+      })");
+  scratch.file("user.c", R"(#include <mpi.h>
+      int main(void) {
+        int out = 7, in = 0;
+        MPI_Request request;
+        MPI_Init(0, 0);
+        MPI_Isend(&out, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+        MPI_Sendrecv(&out, 1, MPI_INT, MPI_PROC_NULL, 0, &in, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Barrier(MPI_COMM_WORLD);
+        return MPI_Finalize() + (in != out);
+      })");
+  const std::string steps = R"sh(set -e
+      mpicc -shared -fPIC -fvisibility=hidden profiler.c -o libprofiler.so
+      mpicc user.c -L. -lprofiler -Wl,-rpath,"$PWD" -o user
+      mpiexec -n 2 ./user)sh";
+  const auto result = run_command(script(steps), {.environment = no_overrides.environment, .directory = scratch.path});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_EQ(result.out, "1 sent\n1 sent\n");
+}
+
 // The library is a stand-in, so that a program can only work by using the moved prefix.
 TEST(Wrappers, BuildFromAMovedPrefixDirectlyAndForFindMpi) {
   const Scratch scratch;
