@@ -66,7 +66,7 @@ void check_ndims(int ndims) {
   if (ndims < 0) fail(MPI_ERR_DIMS, "ndims is {}, which is negative", ndims);
 }
 
-/// Factors a number so that the largest and the smallest factor are closest, and then the larger ones are smallest.
+/// Factors a number so that the largest and the smallest factor are closest, and then the smaller ones are largest.
 class Balancer {
  public:
   Balancer(int product, std::size_t count) : count_{count} {
@@ -91,19 +91,26 @@ class Balancer {
     return result;
   }
 
+  /// The factors that are left out are 1.
+  [[nodiscard]] bool wins_tie() const noexcept {
+    if (chosen_.size() != best_.size()) return chosen_.size() > best_.size();
+    return std::lexicographical_compare(best_.rbegin(), best_.rend(), chosen_.rbegin(), chosen_.rend());
+  }
+
   void extend(int rest) {
     const std::size_t left = count_ - chosen_.size();
     if (rest == 1) {
       const int spread = chosen_.empty() ? 0 : chosen_.front() - (left > 0 ? 1 : chosen_.back());
-      if (spread < best_spread_) best_ = chosen_;
+      if (spread < best_spread_ || (spread == best_spread_ && wins_tie())) best_ = chosen_;
       best_spread_ = std::min(best_spread_, spread);
       return;
     }
     for (const int factor : divisors_) {
       if (!chosen_.empty() && factor > chosen_.back()) return;
       if (rest % factor != 0 || power(factor, left) < rest) continue;
-      // To do better, every factor that follows must be at least this, and a larger choice here only makes that harder.
-      const int least = (chosen_.empty() ? factor : chosen_.front()) - best_spread_ + 1;
+      // To do as well, every factor that follows must be at least this, and a larger choice here only makes that
+      // harder.
+      const int least = (chosen_.empty() ? factor : chosen_.front()) - best_spread_;
       if (power(least, left - 1) > rest / factor) return;
       chosen_.push_back(factor);
       extend(rest / factor);

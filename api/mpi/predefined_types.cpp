@@ -76,9 +76,10 @@ constexpr Shape shape_of<Located<Value, Index>> = [] {
   TYPE(MPI_UINT16_T, c_integer, std::uint16_t);
   TYPE(MPI_UINT32_T, c_integer, std::uint32_t);
   TYPE(MPI_UINT64_T, c_integer, std::uint64_t);
-  TYPE(MPI_AINT, fortran_integer, MPI_Aint);
-  TYPE(MPI_COUNT, fortran_integer, MPI_Count);
-  TYPE(MPI_OFFSET, fortran_integer, MPI_Offset);
+  // The standard has no logical reductions for these three, but programs count on them too.
+  TYPE(MPI_AINT, c_integer, MPI_Aint);
+  TYPE(MPI_COUNT, c_integer, MPI_Count);
+  TYPE(MPI_OFFSET, c_integer, MPI_Offset);
   TYPE(MPI_C_BOOL, logical, bool);
   TYPE(MPI_CXX_BOOL, logical, bool);
   TYPE(MPI_FLOAT, real, float);

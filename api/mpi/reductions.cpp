@@ -165,6 +165,10 @@ void scan(Call& call, const Operands& operands) {
 void exscan(Call& call, const Operands& operands) {
   check_one_sided(call);
   const Reducing reducing{call, operands};
+  // Rank 0 has no output, but must not go on alone where all the others refuse.
+  if (operands.sendbuf == operands.recvbuf && operands.sendbuf && operands.count > 0 && call.rank() == 0 &&
+      !reducing.in_place())
+    reject_overlap();
   const Buffer output = call.rank() != 0 || reducing.in_place() ? reducing.output() : Buffer{};
   weft::exclusive_scan(call.team(), reducing.input_for(output), output, reducing.reduction());
 }

@@ -317,7 +317,8 @@ TEST_F(MpiComm, DimsAreAsCloseAsTheyCanBe) {
   };
   EXPECT_EQ(dims(72, {0, 0}), (Ints{9, 8}));
   EXPECT_EQ(dims(6, {0, 3, 0}), (Ints{2, 3, 1}));
-  EXPECT_EQ(dims(360, {0, 0, 0}), (Ints{9, 8, 5}));
+  EXPECT_EQ(dims(360, {0, 0, 0}), (Ints{10, 6, 6}));
+  EXPECT_EQ(dims(14 * 1008 * 7, Ints(5)), (Ints{14, 14, 9, 8, 7}));
   EXPECT_EQ(dims(12, Ints(5)), (Ints{3, 2, 2, 1, 1}));
   EXPECT_EQ(dims(INT_MAX, {0, 0}), (Ints{INT_MAX, 1}));
   EXPECT_EQ(dims(2'095'133'040, Ints(16)).front(), 19);

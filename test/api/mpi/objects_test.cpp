@@ -69,6 +69,8 @@ TEST_F(Mpi, EachOpIsTheOneThatItNames) {
   EXPECT_EQ(reduced(Pair{-1.0 * rank, rank}, MPI_DOUBLE_INT, MPI_MAXLOC).index, 0);
   EXPECT_EQ(reduced(std::complex{1.0F, 2.0F}, MPI_C_FLOAT_COMPLEX, MPI_SUM), std::complex<float>(size, 2 * size));
   EXPECT_EQ(reduced(rank == 0, MPI_C_BOOL, MPI_LAND), size == 1);
+  for (const MPI_Datatype wide : {MPI_AINT, MPI_COUNT, MPI_OFFSET})
+    EXPECT_EQ(reduced(long{rank == 0}, wide, MPI_LOR), 1);
   EXPECT_EQ(reduced(rank == 0 ? ~0U : 1U, MPI_UNSIGNED, MPI_MAX), ~0U);
 }
 
