@@ -131,6 +131,7 @@ MPI_Datatype hand_out(const Datatype& type) {
 
 void TypedBuffer::check_fully(const BufferNames& names) const {
   if (count < 0) fail(MPI_ERR_COUNT, "{} is {}, which is negative", names.count, count);
+  if (count == 0 && datatype == MPI_DATATYPE_NULL) return;  // The standard has no such rule, but programs count on it.
   const Datatype& type = held_datatype(datatype, names.datatype);
   if (!type.committed.load(std::memory_order_relaxed))
     fail(MPI_ERR_TYPE, "{} is not committed: call MPI_Type_commit first", names.datatype);

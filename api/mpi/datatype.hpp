@@ -125,7 +125,9 @@ struct TypedBuffer {
 
   // The rest is for a buffer that has passed `check`. Past the end of the call, it needs the result of `keep`.
 
-  [[nodiscard]] const Datatype& type() const noexcept { return *datatypes.find(datatype); }
+  [[nodiscard]] const Datatype& type() const noexcept {
+    return *datatypes.find(datatype == MPI_DATATYPE_NULL ? MPI_BYTE : datatype);
+  }
   [[nodiscard]] DatatypeReference keep() const { return type().reference(); }
   [[nodiscard]] const Datatype* basic() const noexcept { return type().basic; }
 

@@ -17,6 +17,7 @@ int plan(const Transfer& transfer, MPI_Comm comm, MPI_Request* request, SendMode
 }
 
 void start(MPI_Request request, const char* name) {
+  check_request(request, name);
   Compound* compound = as_compound(request);
   if (!compound || !compound->plan) fail(MPI_ERR_REQUEST, "{} is not a persistent request", name);
   const auto& [on, transfer, mode, type] = *compound->plan;

@@ -14,6 +14,8 @@ struct Claim {
   std::shared_ptr<ErrorSink> sink;
 };
 
+constinit weft::AddressFilter<alignof(std::max_align_t)> claims;
+
 enum class Patience : bool { none, endless };
 
 bool probe(int source, int tag, MPI_Comm comm, MPI_Status* status, Patience patience) {
@@ -42,6 +44,7 @@ bool claim(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_Status*
   if (!found) return false;
   describe(status, found->envelope());
   *message = reinterpret_cast<MPI_Message>(new Claim{*std::move(found), on.sink});
+  claims.add(*message);
   return true;
 }
 
@@ -51,13 +54,14 @@ MPI_Request start(const TypedBuffer& buffer, MPI_Message* message) {
     *message = MPI_MESSAGE_NULL;
     return receive_from_nobody();
   }
-  if (bits(*message) < first_user_handle || bits(*message) % alignof(Claim) != 0)
+  if (bits(*message) < first_user_handle || bits(*message) % alignof(Claim) != 0 || !claims.may_hold(*message))
     reject_handle(MPI_ERR_REQUEST, "message", *message, MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL");
   auto* claimed = reinterpret_cast<Claim*>(*message);
   try {
     buffer.check();
     const MPI_Request request =
         to_mpi(buffer.visit([&](auto data) { return std::move(claimed->message).receive(data); }));
+    claims.remove(claimed);
     delete claimed;
     *message = MPI_MESSAGE_NULL;
     return request;

@@ -16,6 +16,7 @@ std::optional<Error> outcome(Request::Handle handle, MPI_Status* status) {
     describe(status, request->envelope());
     return std::nullopt;
   }
+  if (is_stale(handle)) return stale_request();
   const bool cancelled = failure->code == Errc::cancelled;
   // The engine's own words would show the tag as it travels.
   if (const Envelope& sent = failure->envelope; failure->code == Errc::truncated)
@@ -58,9 +59,12 @@ std::optional<Error> conclude_single(MPI_Request& request, MPI_Status* status) {
 }  // namespace
 
 void check_request(MPI_Request request, const char* name) {
-  if (!is_ordinary(request) && request != MPI_REQUEST_NULL && request != receive_from_nobody() && !as_compound(request))
-    fail(MPI_ERR_REQUEST, "{} is {}, which is invalid", name, static_cast<const void*>(request));
+  if (is_ordinary(request) || request == MPI_REQUEST_NULL || request == receive_from_nobody()) return;
+  if (const Compound* compound = as_compound(request); !compound || !compounds.may_hold(compound))
+    fail(MPI_ERR_REQUEST, "{} is {}, which is invalid or has been freed", name, static_cast<const void*>(request));
 }
+
+Error stale_request() { return Error{MPI_ERR_REQUEST, "the request has been completed or freed already"}; }
 
 bool is_active(MPI_Request request) noexcept { return current_of(request) != MPI_REQUEST_NULL; }
 
@@ -88,9 +92,7 @@ std::optional<Error> conclude(MPI_Request& request, MPI_Status* status) {
   Compound* compound = as_compound(request);
   if (!compound) return conclude_single(request, status);
   if (compound->plan) return conclude_single(compound->current, status);
-  const std::unique_ptr<Compound> pair{compound};
-  request = MPI_REQUEST_NULL;
-  return conclude(*pair, status);
+  return conclude(*take_compound(request), status);
 }
 
 std::optional<Error> conclude(Compound& pair, MPI_Status* status) {

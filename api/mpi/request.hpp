@@ -8,6 +8,7 @@
 #include <span>
 #include <tuple>
 #include <variant>
+#include <weft/handles.hpp>
 #include <weft/request.hpp>
 
 #include "api/mpi/transfer.hpp"
@@ -37,10 +38,12 @@ struct Compound {
 };
 
 inline constexpr std::uintptr_t compound_mark = 4;
+inline constinit AddressFilter<alignof(std::max_align_t)> compounds;
 
 inline MPI_Request receive_from_nobody() noexcept { return reinterpret_cast<MPI_Request>(2); }
 inline MPI_Request to_mpi(Request request) noexcept { return reinterpret_cast<MPI_Request>(request.release()); }
 inline MPI_Request to_mpi(std::unique_ptr<Compound> compound) noexcept {
+  compounds.add(compound.get());
   return reinterpret_cast<MPI_Request>(bits(compound.release()) + compound_mark);
 }
 
@@ -48,12 +51,20 @@ inline Request::Handle to_engine(MPI_Request request) noexcept { return Request:
 
 /// Whether it is one request of the engine, which `to_engine` then gives.
 inline bool is_ordinary(MPI_Request request) noexcept {
-  return bits(request) >= first_user_handle ? bits(request) % 64 <= 1 : to_engine(request) == Request::done_handle;
+  if (bits(request) % 64 != 0) return bits(request) % 64 == 1;
+  return bits(request) >= first_user_handle && operation_addresses.may_hold(request);
 }
 
 inline Compound* as_compound(MPI_Request request) noexcept {
   if (bits(request) % alignof(Compound) != compound_mark || bits(request) < first_user_handle) return nullptr;
   return reinterpret_cast<Compound*>(bits(request) - compound_mark);
+}
+
+/// Makes a request null, and returns its Compound if it has one.
+inline std::unique_ptr<Compound> take_compound(MPI_Request& request) noexcept {
+  std::unique_ptr<Compound> compound{as_compound(std::exchange(request, MPI_REQUEST_NULL))};
+  if (compound) compounds.remove(compound.get());
+  return compound;
 }
 
 /// The engine's request for a handle that stays somebody else's.
@@ -69,8 +80,11 @@ class Borrowed {
   Request request_;
 };
 
-/// Throws unless the handle has one of the forms above. What follows takes only handles that have.
+/// Throws unless the handle has one of the forms above, and names an object if it is an address. What follows takes
+/// only handles that have passed. One of the engine's may still be stale, and is then a request that has failed.
 void check_request(MPI_Request request, const char* name = "request");
+
+[[gnu::cold]] Error stale_request();
 
 /// An array argument, whose elements are not checked yet.
 inline std::span<MPI_Request> checked_array(int count, MPI_Request* array, const char* count_name = "count") {

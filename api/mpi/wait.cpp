@@ -12,6 +12,7 @@ namespace {
 void check_not_null(MPI_Request request) {
   check_request(request);
   if (request == MPI_REQUEST_NULL) fail(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
+  if (is_ordinary(request) && weft::is_stale(to_engine(request))) throw stale_request();
 }
 
 /// Makes progress, and sets the flag if the request is done.
@@ -74,7 +75,7 @@ int PMPI_Request_free(MPI_Request* request) {
   return guarded([&] {
     check_not_null(required(request, "request"));
     Request{parts_of(*request)[0]}.detach();
-    const std::unique_ptr<Compound> compound{as_compound(std::exchange(*request, MPI_REQUEST_NULL))};
+    const std::unique_ptr<Compound> compound = take_compound(*request);
     if (!compound) return;
     if (compound->copy)
       keep_until_sent(std::move(compound->send), std::move(compound->copy));

@@ -18,6 +18,14 @@ using namespace detail;
 
 bool pending(const Request& request) noexcept { return !request.done(); }
 
+/// For an operation that is not done. Returns false, at once, if it is not in use either.
+[[gnu::always_inline]] inline bool await_live(Operation& operation) {
+  if (operation.at() == Stage::free) [[unlikely]]
+    return false;
+  wait_for_one(operation);
+  return true;
+}
+
 /// Recycles an operation that has finished, unless it failed. Needs its worker held.
 [[gnu::always_inline]] inline bool reap(WorkerCore& worker, Operation& operation, Envelope* envelope) noexcept {
   if (envelope) *envelope = envelope_of(operation);
@@ -40,7 +48,11 @@ std::size_t reap_all(std::span<Request> requests, Envelope* envelopes) {
       ++next;
       continue;
     }
-    if (!operation->done()) wait_for_one(*operation);
+    if (!operation->done() && !await_live(*operation)) {
+      ++failures;
+      ++next;
+      continue;
+    }
     // One hold serves the whole run of requests that have finished by now.
     WorkerCore& worker = *operation->worker;
     const Hold hold{worker};
@@ -107,6 +119,13 @@ std::optional<std::size_t> first_done(std::span<const Request> requests) noexcep
 
 }  // namespace
 
+constinit AddressFilter<64> operation_addresses;
+
+bool is_stale(RequestHandle request) noexcept {
+  const Operation* operation = to_operation(request);
+  return operation && operation->at() == Stage::free;
+}
+
 void detail::reject_empty_request() {
   fail(Errc::invalid_argument, "the request, future or task is empty: it has been moved from or consumed");
 }
@@ -118,7 +137,7 @@ void detail::wait_until_done(RequestHandle request) {
 
 bool Request::complete(Handle handle, Envelope* envelope) {
   Operation& operation = *reinterpret_cast<Operation*>(handle);
-  if (!operation.done()) wait_for_one(operation);
+  if (!operation.done() && !await_live(operation)) return false;
   WorkerCore& worker = *operation.worker;
   const Hold hold{worker};
   return reap(worker, operation, envelope);
@@ -126,7 +145,7 @@ bool Request::complete(Handle handle, Envelope* envelope) {
 
 void Request::drop(Handle handle) noexcept {
   Operation& operation = *to_operation(handle);
-  if (operation.worker->forked()) return;
+  if (operation.worker->forked() || is_stale(handle)) return;
   if (!operation.done()) try_cancel(operation);
   wait_quietly(operation);
   const Hold hold{*operation.worker};
@@ -153,7 +172,8 @@ bool Request::test() const {
 
 bool Request::done() const noexcept {
   const Operation* operation = to_operation(handle_);
-  return !operation || operation->done();
+  static_assert(Stage::free < Stage::finished);
+  return !operation || operation->stage.load(std::memory_order_acquire) <= Stage::finished;
 }
 
 Envelope Request::envelope() const noexcept {
@@ -162,6 +182,11 @@ Envelope Request::envelope() const noexcept {
 }
 
 std::optional<Failure> Request::failure() const {
+  if (is_stale(handle_))
+    return Failure{.code = Errc::invalid_argument,
+                   .message = "the request has been consumed already",
+                   .envelope = {},
+                   .attachment = {}};
   const Operation* operation = to_operation(handle_);
   if (!operation || !operation->done() || operation->error == no_error) return std::nullopt;
   const Hold hold{*operation->worker};

@@ -8,6 +8,7 @@
 #include <vector>
 #include <weft/callback.hpp>
 #include <weft/error.hpp>
+#include <weft/handles.hpp>
 #include <weft/scattered.hpp>
 
 #include "core/match/posted_queue.hpp"
@@ -112,6 +113,12 @@ struct alignas(64) Operation : Posted {
 /// One worker's operations. It grows to the most that were ever in use at once, and an operation never moves.
 class OperationPool {
  public:
+  OperationPool() = default;
+  OperationPool(const OperationPool&) = delete;
+  ~OperationPool() {
+    for (std::size_t id = 0; id < size(); ++id) operation_addresses.remove(find(id));
+  }
+
   [[nodiscard]] bool has_free() const noexcept { return free_ != nullptr; }
 
   /// Needs `has_free`.
@@ -154,6 +161,7 @@ class OperationPool {
     for (std::size_t i = chunk_size; i-- > 0;) {
       chunk[i].id = static_cast<std::uint32_t>(size() - chunk_size + i);
       chunk[i].worker = &owner;
+      operation_addresses.add(&chunk[i]);
       give_back(chunk[i]);
     }
   }

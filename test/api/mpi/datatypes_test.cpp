@@ -275,6 +275,11 @@ TEST_F(MpiTypes, AChainTooLongForTheStackIsFreed) {
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
 }
 
+TEST_F(MpiTypes, NoElementsNeedNoType) {
+  MPI_Sendrecv(nullptr, 0, MPI_DATATYPE_NULL, next, 4, nullptr, 0, MPI_DATATYPE_NULL, previous, 4, comm, &status);
+  EXPECT_EQ(facts(status), (std::vector{previous, 4, 0}));
+}
+
 TEST_F(MpiTypes, TellHowTheyWereMade) {
   MPI_Datatype inner = MPI_DATATYPE_NULL;
   MPI_Datatype outer = MPI_DATATYPE_NULL;

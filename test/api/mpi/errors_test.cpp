@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <weft/handles.hpp>
 
 #include "test/api/mpi/fixture.hpp"
 
@@ -81,6 +82,44 @@ TEST_F(MpiErrors, BadArgumentsOfDatatypes) {
   expect(MPI_Type_size(stale, &x), MPI_ERR_TYPE, self, "MPI_Type_size: datatype is 0x");
 }
 
+TEST_F(MpiErrors, StaleAndWildRequestsAndMessages) {
+  const MPI_Comm self = MPI_COMM_SELF;
+  const auto expect_refusals = [&](MPI_Request bad, const char* text) {
+    MPI_Request copy = bad;
+    expect(MPI_Wait(&copy, &status), MPI_ERR_REQUEST, self, text);
+    expect(MPI_Test(&(copy = bad), &flag, &status), MPI_ERR_REQUEST, self, text);
+    expect(MPI_Waitany(1, &(copy = bad), &flag, &status), MPI_ERR_REQUEST, self, text);
+    expect(MPI_Cancel(&(copy = bad)), MPI_ERR_REQUEST, self, text);
+    expect(MPI_Request_free(&(copy = bad)), MPI_ERR_REQUEST, self, text);
+  };
+  MPI_Irecv(&x, 1, MPI_INT, rank, 0, comm, &request);
+  const MPI_Request stale = request;
+  // Any given word may pass the filter by chance.
+  std::uintptr_t unmapped = 1UL << 62;
+  while (operation_addresses.may_hold(reinterpret_cast<void*>(unmapped))) unmapped += 64;
+  expect_refusals(reinterpret_cast<MPI_Request>(unmapped), "invalid");
+  MPI_Send(&y, 1, MPI_INT, rank, 0, comm);
+  std::array<MPI_Request, 2> twice{request, request};
+  std::array<MPI_Status, 2> statuses{};
+  EXPECT_EQ(MPI_Waitall(2, twice.data(), statuses.data()), MPI_ERR_IN_STATUS);
+  EXPECT_EQ(std::exchange(raised, {}).code, MPI_ERR_REQUEST);
+  EXPECT_EQ(std::pair(statuses[0].MPI_ERROR, statuses[1].MPI_ERROR), std::pair(MPI_SUCCESS, MPI_ERR_REQUEST));
+  expect_refusals(stale, "completed or freed already");
+
+  MPI_Recv_init(&x, 1, MPI_INT, rank, 0, comm, &request);
+  MPI_Request freed = request;
+  MPI_Request_free(&request);
+  expect_refusals(freed, "has been freed");
+  expect(MPI_Start(&freed), MPI_ERR_REQUEST, self, "has been freed");
+
+  MPI_Message message = MPI_MESSAGE_NULL;
+  MPI_Send(&y, 1, MPI_INT, rank, 0, comm);
+  MPI_Mprobe(rank, 0, comm, &message, &status);
+  MPI_Message again = message;
+  MPI_Mrecv(&x, 1, MPI_INT, &message, &status);
+  expect(MPI_Mrecv(&x, 1, MPI_INT, &again, &status), MPI_ERR_REQUEST, self, "MPI_Mrecv: message is 0x");
+}
+
 TEST_F(MpiErrors, BadArgumentsOfMessages) {
   // With the peer known, the quick checks are all that stands between a bad argument and the engine.
   MPI_Sendrecv(&x, 1, MPI_INT, rank, 0, &y, 1, MPI_INT, rank, 0, comm, &status);
@@ -115,6 +154,7 @@ TEST_F(MpiErrors, BadArgumentsOfCollectives) {
   expect(MPI_Allreduce(&x, &y, 1, MPI_BYTE, MPI_SUM, comm), MPI_ERR_OP, comm, "not defined for MPI_BYTE");
   expect(MPI_Allreduce(&x, &y, 1, MPI_REAL2, MPI_SUM, comm), MPI_ERR_UNSUPPORTED_OPERATION, comm, "MPI_REAL2");
   expect(MPI_Allreduce(&x, &x, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER, comm, "pass MPI_IN_PLACE");
+  expect(MPI_Exscan(&x, &x, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER, comm, "pass MPI_IN_PLACE");
   expect(MPI_Allreduce(&x, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER, comm, "recvbuf");
   std::vector<short> all(size);
   expect(MPI_Allgather(&x, 1, MPI_INT, all.data(), 1, MPI_SHORT, comm), MPI_ERR_TRUNCATE, comm, "sendcount");
