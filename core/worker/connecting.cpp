@@ -160,6 +160,7 @@ void read_letter(WorkerCore& worker, Letter& letter) noexcept {
       break;
     default:
       if (link.state == State::open) link.channel->drain();
+      if (link.peer_parted) return stop_link(link, Errc::peer_closed, {});
       stop_link(link, letter.error,
                 fmt::format("{} gave up the connection: {}", peer_name(link), letter.greeting.bytes));
   }

@@ -77,7 +77,8 @@ void part_from(WorkerCore& worker, PeerKey key, const std::shared_ptr<void>& hol
 
 bool push_parting(Link& link) noexcept {
   if (link.parting == Parting::answered) {
-    stop_link(link, Errc::peer_closed, {});
+    // The peer must hear of it. Its own `part` would get no answer here, while the goodbye waits for another link.
+    break_link(link, Errc::peer_closed, "is disconnected");
     return true;
   }
   if (link.parting != Parting::flushing || link.transfers != 0 || link.owes_fin ||

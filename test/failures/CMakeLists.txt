@@ -45,5 +45,9 @@ endif()
 weft_add_failure_test(failures.spawning_threads 40 50000
   mpiexec $<TARGET_FILE:spawning_threads> COUNT 4 ${most_growth_kib})
 weft_add_failure_test(failures.spawning_threads.alone 12 5000 spawning_threads COUNT 4 ${most_growth_kib})
+if(WEFT_HANDSHAKE_DELAYS)
+  weft_add_failure_test(failures.disconnections_cross 10 1000
+    launch_repeatedly COUNT env WEFT_DELAY_SEED={} $<TARGET_FILE:mpiexec> -n 2 $<TARGET_FILE:mpi_dynamic> family)
+endif()
 weft_add_failure_test(failures.spawning_ranks 2 100
   mpiexec -n 10 $<TARGET_FILE:spawning_threads> COUNT 1 ${most_growth_kib})

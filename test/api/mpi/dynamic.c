@@ -335,7 +335,8 @@ int main(int argc, char** argv) {
   const char* rank = getenv("PMI_RANK");
   if (!strcmp(argv[1], "desert") && rank && !strcmp(rank, "1")) return 0;
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+  // A threaded program's communicators take new workers, whose descriptors would spoil that part's count.
+  MPI_Init_thread(&argc, &argv, strcmp(argv[1], "first_use") != 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
   MPI_Comm_get_parent(&parent);
   for (size_t i = 0; i < sizeof parts / sizeof *parts; ++i) {
     if (strcmp(argv[1], parts[i].name) != 0) continue;
