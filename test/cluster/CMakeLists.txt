@@ -34,10 +34,12 @@ foreach(launcher hydra4 hydra5 prrte slurm_pmi2 slurm_pmix)
   list(APPEND tests cluster.launches.${launcher})
 endforeach()
 
+# Hydra paces its ssh launches, and crashes if the limit is above its time.
 add_test(NAME cluster.spawns CONFIGURATIONS soak
   COMMAND ${run} $<TARGET_FILE:cluster_test> --gtest_filter=*.ThreadsSpawnWorkersOnBothHosts/hydra5)
 set_tests_properties(cluster.spawns PROPERTIES LABELS soak TIMEOUT 1800
-  ENVIRONMENT "CLUSTER_SPAWNS=1000;CLUSTER_GROWTH_KIB=1024" SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+  ENVIRONMENT "CLUSTER_SPAWNS=1000;CLUSTER_GROWTH_KIB=1024;HYDRA_LAUNCHER_SSH_LIMIT=10000;HYDRA_LAUNCHER_SSH_LIMIT_TIME=10000"
+  SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
 list(APPEND tests cluster.spawns)
 
 if(NOT DEFINED ENV{CI})

@@ -17,5 +17,5 @@ add_executable(split_first split_first.c)
 target_link_libraries(split_first PRIVATE mpi_abi weft_private)
 
 set(suite ${CMAKE_CURRENT_SOURCE_DIR}/suite.sh)
-weft_add_guest_test(ib.all TIMEOUT 600 COMMAND ${suite} transport conformance mpi threads failures)
-weft_add_guest_test(ib.failures.soak SOAK TIMEOUT 3600 COMMAND ${suite} soak)
+weft_add_guest_test(ib.all TIMEOUT 600 COMMAND ${suite} transport conformance mpi threads failures spawns)
+weft_add_guest_test(ib.failures.soak SOAK TIMEOUT 3600 COMMAND ${suite} soak spawn_soak)

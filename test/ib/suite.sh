@@ -23,8 +23,10 @@ over_verbs() {
 failures() {
   over_verbs $(($1 / 20)) mpiexec -n 3 wildcard_barriers "$1" 1024
   over_verbs $(($2 * 4)) launch_repeatedly "$2" env 'WEFT_DELAY_SEED={}' mpiexec -n 2 split_first
-  over_verbs $(($2 * 4)) mpiexec -n 2 spawning_threads $(($2 < 8 ? 8 : $2)) 4 0
 }
+
+# spawns JOBS: so many from each of two ranks, so that both devices serve a parent.
+spawns() { over_verbs $(($1 * 4)) mpiexec -n 2 spawning_threads "$1" 4 1024; }
 
 for part in "$@"; do
   case $part in
@@ -34,6 +36,8 @@ for part in "$@"; do
     threads) over_verbs 1000 engine_test '--gtest_filter=*Threads.*/defaults:*Threads.*/no_spin' ;;
     failures) failures 5000 5 ;;
     soak) failures 100000 200 ;;
+    spawns) spawns 8 ;;
+    spawn_soak) spawns 100 ;;
     *) status=2 && echo "there is no part '$part'" ;;
   esac
 done
