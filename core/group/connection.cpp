@@ -60,7 +60,7 @@ class Dialling {
     auto dialling = std::make_shared<Dialling>(service);
     CallOrder order{.written = std::string{address},
                     .addresses = make_numeric(address),
-                    .secret = options.secret,
+                    .secret = std::string{options.secret},
                     .worker = group.worker.index,
                     .timeout = options.timeout,
                     .on_end = [dialling](Outcome outcome) { dialling->end(std::move(outcome)); }};

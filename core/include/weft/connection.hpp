@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 #include <weft/endpoint.hpp>
 #include <weft/export.hpp>
@@ -23,7 +24,8 @@ struct ListenOptions {
 };
 
 struct ConnectOptions {
-  std::string secret{};
+  /// The call copies it. It is a view because g++ 12 destroys the members of an aggregate twice within a `co_await`.
+  std::string_view secret{};
   std::chrono::nanoseconds timeout = std::chrono::seconds{60};  ///< For reaching the server and being accepted.
 };
 
