@@ -30,6 +30,8 @@ ShmPort::ShmPort(Host host, const detail::Event& event)
   if (!reserve_pages(file_, offsetof(PortLayout, bell), sizeof layout_->bell))
     detail::fail_errno("reserving shared memory");
   layout_ = reinterpret_cast<PortLayout*>(mapping_->data());
+  // A channel may first go hot long after its worker is otherwise warm.
+  hot_.reserve(tolerated_hot_channels + 1);
 }
 
 std::unique_ptr<detail::Channel> ShmPort::make_channel(detail::Link& link, const detail::PeerFacts& peer) {
