@@ -51,3 +51,11 @@ if(WEFT_HANDSHAKE_DELAYS)
 endif()
 weft_add_failure_test(failures.spawning_ranks 2 100
   mpiexec -n 10 $<TARGET_FILE:spawning_threads> COUNT 1 ${most_growth_kib})
+
+add_executable(killed_clients killed_clients.cpp)
+target_link_libraries(killed_clients PRIVATE weft)
+target_compile_options(killed_clients PRIVATE -O0)
+weft_add_failure_test(failures.killed_clients.shm 600 100000
+  env WEFT_TRANSPORTS=shm $<TARGET_FILE:killed_clients> COUNT ${most_growth_kib})
+weft_add_failure_test(failures.killed_clients.tcp 300 10000
+  env WEFT_TRANSPORTS=tcp $<TARGET_FILE:killed_clients> COUNT ${most_growth_kib})
