@@ -43,7 +43,7 @@ samples=$(mktemp)
 trap 'rm -f "$samples"' EXIT
 port=14000
 
-distance_ns() { bin/weft-floors --seconds=0.005 shared_line | sed -E 's/.*"value": ([0-9]+).*/\1/'; }
+distance_ns() { bin/weft-floors --seconds=0.005 shared_line | sed -nE 's/.*"after_ns": ([0-9]+).*/\1/p'; }
 
 # Each of these two prints its items a second.
 weft() {

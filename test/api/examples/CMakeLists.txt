@@ -1,0 +1,15 @@
+foreach(example asio_service halo hello key_value task_farm)
+  add_executable(${example} ${PROJECT_SOURCE_DIR}/api/examples/${example}.cpp)
+  target_link_libraries(${example} PRIVATE weft)
+  target_compile_options(${example} PRIVATE -O0)
+  list(APPEND examples ${example})
+endforeach()
+target_link_libraries(asio_service PRIVATE Boost::headers)
+
+add_executable(examples_test examples_test.cpp)
+target_link_libraries(examples_test PRIVATE weft_test_command GTest::gtest_main)
+target_compile_options(examples_test PRIVATE -O0)
+target_compile_definitions(examples_test PRIVATE
+  WEFT_MPIEXEC="$<TARGET_FILE:mpiexec>" WEFT_EXAMPLES="$<TARGET_FILE_DIR:hello>/")
+add_dependencies(examples_test mpiexec ${examples})
+weft_add_test(examples COMMAND examples_test)
