@@ -199,11 +199,17 @@ int PMPI_Group_excl(MPI_Group group, int n, const int ranks[], MPI_Group* newgro
 }
 
 int PMPI_Group_range_incl(MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
-  return guarded([&] { give(Selection{group, n, ranges}.picked(), newgroup); });
+  return guarded([&] {
+    required(newgroup, "newgroup");
+    give(Selection{group, n, ranges}.picked(), newgroup);
+  });
 }
 
 int PMPI_Group_range_excl(MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
-  return guarded([&] { give(Selection{group, n, ranges}.rest(), newgroup); });
+  return guarded([&] {
+    required(newgroup, "newgroup");
+    give(Selection{group, n, ranges}.rest(), newgroup);
+  });
 }
 
 int PMPI_Group_free(MPI_Group* group) {

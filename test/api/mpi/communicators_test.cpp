@@ -366,6 +366,7 @@ TEST_F(MpiComm, BadArgumentsAreNamed) {
   expect_error(MPI_Group_excl(everybody, 1, &size, &group), MPI_ERR_RANK, "ranks[0] names rank");
   int range[1][3] = {{0, 0, 0}};
   expect_error(MPI_Group_range_incl(everybody, 1, range, &group), MPI_ERR_ARG, "ranges[0] has a stride of 0");
+  expect_error(MPI_Group_range_excl(everybody, 1, range, nullptr), MPI_ERR_ARG, "newgroup is a null pointer");
   expect_error(MPI_Comm_compare(comm, MPI_COMM_NULL, &flag), MPI_ERR_COMM, "comm2 is MPI_COMM_NULL");
   expect_error(MPI_Comm_remote_size(comm, &flag), MPI_ERR_COMM, "comm is not an intercommunicator");
   expect_error(MPI_Comm_split_type(comm, 5, 0, MPI_INFO_NULL, &made), MPI_ERR_ARG, "split_type is 5");
