@@ -26,7 +26,7 @@ failures() {
 }
 
 # spawns JOBS: so many from each of two ranks, so that both devices serve a parent.
-spawns() { over_verbs $(($1 * 4)) mpiexec -n 2 spawning_threads "$1" 4 1024; }
+spawns() { over_verbs $(($1 * 4)) mpiexec -n 2 spawning_threads "$1" 4 4096; }
 
 for part in "$@"; do
   case $part in
