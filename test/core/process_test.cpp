@@ -112,6 +112,23 @@ TEST(Fork, ALivingChildDoesNotHideItsParentsDeath) {
   for (const int end : leash) ::close(end);
 }
 
+TEST(Collectives, FailWhenAMemberDies) {
+  run_ranks({.ranks = 3, .killed = 2}, [](Rank& rank) {
+    const Context context;
+    const Worker worker{context};
+    barrier(worker);
+    // Only rank 0 starts it, so the death must also call off the receive from rank 1.
+    std::array<int, 3> all{};
+    Request gathering = rank.index == 0 ? async::gather(worker, std::span{all}.first(1), all, 0) : Request{};
+    rank.meet();
+    if (rank.index == 2) rank.kill(2);
+    if (rank.index == 1) return void(worker.receive({}, Tag{1}).wait());
+    EXPECT_EQ(outcome(std::move(gathering)), Errc::peer_failed);
+    EXPECT_THROW(broadcast(worker, all, 2), std::system_error);
+    worker.peer(1).send({}, Tag{1}).wait();
+  });
+}
+
 TEST(Signals, GoToTheProgramsThreadsAndDoNotEndItsWaits) {
   run_ranks({}, [](Rank& rank) {
     static std::atomic<pid_t> handled_by;
