@@ -17,7 +17,7 @@ add_library(weft_engine OBJECT
   stalls/inquiry.cpp stalls/report.cpp
   layout/layout.cpp layout/packing.cpp layout/plan.cpp
   engine/context.cpp engine/engine.cpp
-  group/active.cpp group/remote.cpp group/spawning.cpp
+  group/active.cpp group/remote.cpp group/tasks.cpp
   group/joining.cpp group/processes.cpp service/switchboard.cpp worker/guest.cpp bootstrap/no_launcher.cpp
   group/connection.cpp group/endpoint.cpp group/group.cpp group/group_state.cpp group/request.cpp)
 target_link_libraries(weft_engine PUBLIC weft_private Boost::headers fmt::fmt Threads::Threads)

@@ -9,13 +9,17 @@ struct Call::Staging {
   struct Delivery {
     DatatypeReference type;
     void* place;
-    ConstBuffer packed;
+    Buffer packed;
+    const void* padded = nullptr;  ///< What is first to be packed, if anything.
   };
   std::vector<Delivery> deliveries;
   std::vector<std::shared_ptr<const void>> kept;
 
   void deliver() const noexcept {
-    for (const Delivery& each : deliveries) each.type->layout.unpack(each.place, each.packed);
+    for (const Delivery& each : deliveries) {
+      if (each.padded) each.type->layout.pack(each.padded, each.packed);
+      each.type->layout.unpack(each.place, each.packed);
+    }
   }
 };
 
@@ -48,6 +52,20 @@ Buffer Call::stage(const TypedBuffer& buffer, Access access, const BufferNames& 
   if (access != Access::write) buffer.pack(packed);
   if (access != Access::read) staging().deliveries.push_back({buffer.keep(), const_cast<void*>(buffer.data), packed});
   return packed;
+}
+
+Buffer Call::with_padding(const TypedBuffer& buffer, Access access, const BufferNames& names) {
+  buffer.check(names);
+  const auto padded_bytes = static_cast<std::size_t>(buffer.count * buffer.extent());
+  const Buffer both = temporary(padded_bytes + buffer.packed_size());
+  const Buffer packed{static_cast<std::byte*>(both.data) + padded_bytes, buffer.packed_size()};
+  if (access != Access::write) {
+    buffer.pack(packed);
+    buffer.type().layout.unpack(both.data, packed);
+  }
+  if (access != Access::read)
+    staging().deliveries.push_back({buffer.keep(), const_cast<void*>(buffer.data), packed, both.data});
+  return {both.data, padded_bytes};
 }
 
 void Call::deliver() {

@@ -70,7 +70,10 @@ class Call {
     return bytes(times(part, peers(), names), access, names);
   }
 
-  /// The same for each part. They have the standard's names for the sending side if they are only read.
+  /// A copy of an array of pairs, as whole structs. The program's own padding may be in use, or not be there.
+  [[nodiscard]] Buffer with_padding(const TypedBuffer& buffer, Access access, const BufferNames& names);
+
+  /// As `bytes`, for each part. They have the standard's names for the sending side if they are only read.
   [[nodiscard]] PerRank<Buffer> parts(const TypedParts& parts, Access access, const char* displacements_name);
 
   [[nodiscard]] static TypedBuffer times(TypedBuffer part, int factor, const BufferNames& names);

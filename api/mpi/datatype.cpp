@@ -144,12 +144,6 @@ void TypedBuffer::check_fully(const BufferNames& names) const {
     fail(MPI_ERR_COUNT, "{} is {}, which is more than any memory holds", names.count, count);
 }
 
-Buffer TypedBuffer::checked(const BufferNames& names) const {
-  check(names);
-  if (!type().is_predefined()) fail(MPI_ERR_TYPE, "{} is not predefined", names.datatype);
-  return {const_cast<void*>(data), static_cast<std::size_t>(count * extent())};
-}
-
 }  // namespace weft::mpi
 
 using namespace weft::mpi;

@@ -156,9 +156,6 @@ struct TypedBuffer {
     type().layout.unpack(const_cast<void*>(data), in, offset);
   }
 
-  /// The memory of an array of a predefined type, with its padding.
-  [[nodiscard]] Buffer checked(const BufferNames& names = {}) const;
-
  private:
   void check_fully(const BufferNames& names) const;
 };

@@ -35,7 +35,8 @@ class Reducing {
 
   [[nodiscard]] Buffer bytes(const void* data, MPI_Count count, Access access, const char* name) const {
     const TypedBuffer buffer{data, count, given_.datatype};
-    return operator_.padded ? buffer.checked({name, count_name_}) : call_.bytes(buffer, access, {name, count_name_});
+    return operator_.padded ? call_.with_padding(buffer, access, {name, count_name_})
+                            : call_.bytes(buffer, access, {name, count_name_});
   }
 
   [[nodiscard]] Buffer input() const { return bytes(given_.sendbuf, given_.count, Access::read, "sendbuf"); }

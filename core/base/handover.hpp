@@ -1,12 +1,13 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
-#include "core/base/clock.hpp"
 #include "core/os/check.hpp"
 
 namespace weft::detail {
@@ -18,7 +19,7 @@ class Handover {
   void push(T item) {
     const std::lock_guard lock{mutex_};
     items_.push_back(std::move(item));
-    changed_.notify_one();
+    tell();
   }
 
   void withdraw(const T& item) {
@@ -30,13 +31,21 @@ class Handover {
   void end(Errc error, std::string why) {
     const std::lock_guard lock{mutex_};
     if (!end_) end_.emplace(error, std::move(why));
-    changed_.notify_all();
+    tell();
   }
 
-  /// Nothing if the deadline passes first. Once the queue has ended and is empty, it throws the reason.
-  std::optional<T> pop(Time deadline) {
-    std::unique_lock lock{mutex_};
-    if (!changed_.wait_until(lock, deadline, [this] { return !items_.empty() || end_; })) return std::nullopt;
+  /// Whether `pop` has anything to say. If not, `on_change` is called once when it may have, and must not call back.
+  [[nodiscard]] bool is_ready(std::function<void()> on_change) {
+    const std::lock_guard lock{mutex_};
+    if (!items_.empty() || end_) return true;
+    waiters_.push_back(std::move(on_change));
+    return false;
+  }
+
+  /// Nothing if the queue is empty. Once it has also ended, it throws the reason.
+  std::optional<T> pop() {
+    const std::lock_guard lock{mutex_};
+    if (items_.empty() && !end_) return std::nullopt;
     if (items_.empty()) fail(end_->first, end_->second);
     T item = std::move(items_.front());
     items_.pop_front();
@@ -44,8 +53,12 @@ class Handover {
   }
 
  private:
+  void tell() {
+    for (const auto& waiter : std::exchange(waiters_, {})) waiter();
+  }
+
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::vector<std::function<void()>> waiters_;
   std::deque<T> items_;
   std::optional<std::pair<Errc, std::string>> end_;
 };

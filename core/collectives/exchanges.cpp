@@ -41,6 +41,9 @@ bool gather_separately(const Lane& lane, ConstBuffer mine, Parts<Buffer> parts, 
     return true;
   }
   if (mean_bytes < ring_min_part_bytes) return false;
+  // In a ring every step takes as long as the largest part.
+  for (int rank = 0; rank < lane.size(); ++rank)
+    if (parts[rank].size > 4 * mean_bytes) return false;
   keep_own();
   pass_round(lane, parts);
   return true;

@@ -8,9 +8,12 @@
 
 #include "core/engine/asking.hpp"
 #include "core/group/group_state.hpp"
+#include "core/group/handles.hpp"
 #include "core/group/joining.hpp"
 #include "core/os/log.hpp"
+#include "core/worker/attempts.hpp"
 #include "core/worker/closing.hpp"
+#include "core/worker/sleeping.hpp"
 
 namespace weft {
 namespace detail {
@@ -40,10 +43,34 @@ struct OpenPort {
 
 namespace {
 
+/// Waits as for any request, since a collective that others wait for may need this thread. Nothing if the deadline
+/// passes first.
+template <class T>
+std::optional<T> await(const GroupState& group, Handover<T>& queue, Time deadline) {
+  const Attempts::Attempt attempt = [&](const std::shared_ptr<Attempts::Bell>& bell) {
+    return queue.is_ready([waiter = std::weak_ptr{bell}] {
+      if (const auto alive = waiter.lock()) alive->ring();
+    });
+  };
+  WorkerCore& worker = group.worker;
+  for (;;) {
+    if (auto item = queue.pop()) return item;
+    Request change;
+    {
+      const Hold hold{worker};
+      if (!worker.running()) fail(Errc::closed, "cannot accept, connect or spawn");
+      change = Request{to_handle(&Composite::launch<Attempts>(worker, *worker.replies, worker, attempt))};
+    }
+    if (!change.wait_for(deadline == never ? Duration::max() : deadline - std::chrono::steady_clock::now()))
+      return std::nullopt;
+  }
+}
+
 /// A leader's end of a line.
 class Talk {
  public:
-  Talk(Engine& engine, std::shared_ptr<Line> line) noexcept : engine_{engine}, line_{std::move(line)} {}
+  Talk(const GroupState& group, std::shared_ptr<Line> line) noexcept
+      : group_{group}, engine_{*group.engine}, line_{std::move(line)} {}
   Talk(Talk&&) noexcept = default;
   ~Talk() {
     if (line_) tell(engine_, [line = line_](Switchboard& board) { board.hang_up(*line); });
@@ -55,23 +82,21 @@ class Talk {
     });
   }
 
-  [[nodiscard]] std::optional<std::string> hear(Time deadline = never) const { return line_->pop(deadline); }
+  [[nodiscard]] std::optional<std::string> hear(Time deadline = never) const { return await(group_, *line_, deadline); }
 
  private:
+  const GroupState& group_;
   Engine& engine_;
   std::shared_ptr<Line> line_;
 };
 
-Time after(Duration time) {
-  const Time now = std::chrono::steady_clock::now();
-  return time < never - now ? now + std::max(time, Duration{0}) : never;
-}
+Time after(Duration time) { return deadline_after(std::chrono::steady_clock::now(), time); }
 
 // The callee greets and the caller answers, so that a caller who has just run out of patience is not taken.
 
-std::optional<Talk> pick_up(const OpenPort& port, Time deadline) {
-  while (auto line = port.extension->callers.pop(deadline)) {
-    Talk talk{*port.engine, *std::move(line)};
+std::optional<Talk> pick_up(const GroupState& group, const OpenPort& port, Time deadline) {
+  while (auto line = await(group, port.extension->callers, deadline)) {
+    Talk talk{group, *std::move(line)};
     talk.say({});
     try {
       if (talk.hear()) return talk;
@@ -82,8 +107,8 @@ std::optional<Talk> pick_up(const OpenPort& port, Time deadline) {
   return std::nullopt;
 }
 
-Talk dial(Engine& engine, std::string_view name, Duration timeout) {
-  Talk talk{engine, ask(engine, [&](Service& service) { return service.switchboard().call(name); })};
+Talk dial(const GroupState& group, std::string_view name, Duration timeout) {
+  Talk talk{group, ask(*group.engine, [&](Service& service) { return service.switchboard().call(name); })};
   if (!talk.hear(after(timeout)))
     fail(Errc::unreachable,
          fmt::format("nobody has accepted at the port within {:g} s", std::chrono::duration<double>{timeout}.count()));
@@ -114,7 +139,8 @@ NewJob anchored(NewJob program) {
   return program;
 }
 
-Talk start_and_meet(const std::shared_ptr<Engine>& engine, const NewJob& program) {
+Talk start_and_meet(const GroupState& group, const NewJob& program) {
+  const std::shared_ptr<Engine>& engine = group.engine;
   const OpenPort port{engine, ask(*engine, [&](Service& service) {
                         auto extension = service.switchboard().open(!service.launcher().serves_one_host());
                         const auto failed = [waiting = std::weak_ptr{extension}](const std::string& why) {
@@ -124,15 +150,13 @@ Talk start_and_meet(const std::shared_ptr<Engine>& engine, const NewJob& program
                         return extension;
                       })};
   if (const std::chrono::seconds patience{engine->commons().settings.late_peer_warning_s}; patience.count() != 0) {
-    if (auto talk = pick_up(port, after(patience))) return *std::move(talk);
+    if (auto talk = pick_up(group, port, after(patience))) return *std::move(talk);
     warn(
         fmt::format("rank {} has waited {} s for the spawned '{}' to join, and goes on waiting: does it call MPI_Init?",
                     engine->job().rank, patience.count(), program.command));
   }
-  return *pick_up(port, never);
+  return *pick_up(group, port, never);
 }
-
-const std::shared_ptr<Engine>& engine_of(const Group& group) noexcept { return GroupAccess::state(group).engine; }
 
 }  // namespace
 
@@ -155,27 +179,28 @@ void JobPort::close() const noexcept { port_->close(); }
 Bridge accept_job(const Group& group, int root, const JobPort* port, GroupOptions options) {
   return join_over(group, root, Part::callee, options, [&] {
     if (!port) fail(Errc::invalid_argument, "the root of an accept needs a port");
-    return *pick_up(GroupAccess::state(*port), never);
+    return *pick_up(GroupAccess::state(group), GroupAccess::state(*port), never);
   });
 }
 
 Bridge connect_job(const Group& group, int root, std::string_view port_name, std::chrono::nanoseconds timeout,
                    GroupOptions options) {
-  return join_over(group, root, Part::caller, options, [&] { return dial(*engine_of(group), port_name, timeout); });
+  return join_over(group, root, Part::caller, options,
+                   [&] { return dial(GroupAccess::state(group), port_name, timeout); });
 }
 
 Bridge spawn_job(const Group& parents, int root, const NewJob& program, GroupOptions options) {
   return join_over(parents, root, Part::callee, options,
-                   [&] { return start_and_meet(engine_of(parents), anchored(program)); });
+                   [&] { return start_and_meet(GroupAccess::state(parents), anchored(program)); });
 }
 
 std::optional<Bridge> find_parents(const Group& job, GroupOptions options) {
-  Engine& engine = *engine_of(job);
+  Engine& engine = *GroupAccess::state(job).engine;
   if (!engine.job().spawned) return std::nullopt;
   return join_over(job, 0, Part::caller, options, [&] {
     const std::string port = ask_launcher(engine, &Launcher::find_parent);
     if (port.empty()) fail(Errc::launcher, "this job was spawned, but not by a Weft program");
-    return dial(engine, port, Duration::max());
+    return dial(GroupAccess::state(job), port, Duration::max());
   });
 }
 

@@ -27,6 +27,10 @@ constexpr unsigned idle_tests_between_looks = 32;
 /// Reading another thread's count of polls takes a cache line from it, so a thread that stands by looks seldom.
 constexpr int standby_spins = 32;
 
+/// For so many more waits, this thread looks at its other workers at every spin: a look has lately found work there.
+[[gnu::tls_model("initial-exec")]] constinit thread_local int roving_waits = 0;
+constexpr int roving_waits_per_find = 16;
+
 bool poll_alone(WorkerCore& worker) noexcept {
   const Hold hold{worker};
   return worker.poll();
@@ -182,7 +186,7 @@ class Wait {
         pacer_.restart();
         if (++moves_ % 256 == 0) look_around();
       } else if (const auto step = pacer_.next(); step == Pacer::Step::spin) [[likely]] {
-        cpu_relax();
+        roving_waits != 0 && look_around() ? pacer_.restart() : cpu_relax();
       } else {
         take_step(step);
       }
@@ -228,6 +232,7 @@ class Wait {
 
   bool look_around() {
     const bool moved = poll_other_workers(workers_, me_);
+    if (moved) roving_waits = roving_waits_per_find;
     return help_out(workers_.front()->commons) || moved;
   }
 
@@ -271,7 +276,9 @@ class Wait {
 void wait_for_one(Operation& operation) {
   // Most waits of a thread with a core and a worker to itself end within these first polls, which do nothing else.
   WorkerCore& worker = *operation.worker;
-  if (spins_freely(worker.commons)) {
+  if (roving_waits != 0) [[unlikely]] {
+    --roving_waits;
+  } else if (spins_freely(worker.commons)) {
     for (int polls = 0; polls < spins_between_looks; ++polls) {
       ThreadRecord* me = worker.gate.try_enter();
       if (!me) break;
@@ -299,6 +306,7 @@ bool wait_for_any(Operations operations, Time deadline) {
   for (const Operation* operation : operations) {
     if (std::ranges::find(workers, operation->worker) == workers.end()) workers.push_back(operation->worker);
   }
+  if (roving_waits != 0) --roving_waits;
   const bool done = Wait{operations, {workers.data(), workers.size()}, deadline}.run();
   for (WorkerCore* worker : workers) const Hold hand_on_the_role{*worker};
   return done;

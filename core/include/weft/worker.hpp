@@ -12,7 +12,7 @@
 #include <weft/counter.hpp>
 #include <weft/export.hpp>
 #include <weft/group.hpp>
-#include <weft/spawning.hpp>
+#include <weft/spawned_task.hpp>
 
 namespace weft {
 

@@ -176,10 +176,12 @@ TEST_P(MpiCollectives, PredefinedOperationsTakePaddedPairsAndRepeatedTypes) {
   struct Pair {
     double value;
     int index;
+    int bystander;
   };
-  std::array<Pair, 2> pairs{{{1.0, rank}, {1.0 * rank, rank}}};
+  std::array<Pair, 2> pairs{{{1.0, rank, rank}, {1.0 * rank, rank, rank}}};
   CALL(MPI_Allreduce, MPI_Iallreduce, MPI_IN_PLACE, pairs.data(), 2, MPI_DOUBLE_INT, MPI_MAXLOC, comm);
   EXPECT_EQ((Ints{pairs[0].index, pairs[1].index}), (Ints{0, size - 1}));
+  EXPECT_EQ((Ints{pairs[0].bystander, pairs[1].bystander}), (Ints{rank, rank}));
 
   MPI_Datatype two = MPI_DATATYPE_NULL;
   MPI_Type_contiguous(2, spaced, &two);

@@ -308,6 +308,32 @@ static void misuse_ports(void) {
   expect(MPI_Close_port(port), MPI_ERR_PORT, "port_name is no port");
 }
 
+static void add_ints(void* in, void* inout, int* count, MPI_Datatype* type) {
+  (void)type;
+  for (int i = 0; i < *count; ++i) ((int*)inout)[i] += ((int*)in)[i];
+}
+
+// Rank 1 connects only when it has the sums, half of which rank 0 must add while it accepts.
+static void combine_while_accepting(void) {
+  const int rank = rank_in(MPI_COMM_WORLD);
+  char port[MPI_MAX_PORT_NAME] = "";
+  if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
+  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+  MPI_Op add = MPI_OP_NULL;
+  MPI_Op_create(add_ints, 1, &add);
+  static int sums[large_count];
+  sums[large_count - 1] = 1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Comm other = MPI_COMM_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, sums, large_count, MPI_INT, add, MPI_COMM_WORLD, &request);
+  if (rank == 0) MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  if (rank == 1) MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other);
+  CHECK(sums[large_count - 1] == 2);
+  MPI_Comm_disconnect(&other);
+  MPI_Op_free(&add);
+}
+
 static const struct Part {
   const char* name;
   void (*run)(void);
@@ -327,6 +353,7 @@ static const struct Part {
              {"abort", abort_as_child},
              {"serve", serve},
              {"call", call},
+             {"combine", combine_while_accepting},
              {"ports", misuse_ports}};
 
 int main(int argc, char** argv) {

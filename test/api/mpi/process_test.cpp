@@ -106,6 +106,8 @@ TEST(MpiJobs, ThreadsOfSeparateLaunchesMeetAtOnePort) {
   expect_output(server.finish(), port.c_str());
 }
 
+TEST(MpiJobs, AnAcceptRunsTheOperationsThatOthersWaitFor) { expect_output(jobs_from_two("combine"), ""); }
+
 TEST(MpiJobs, APortThatIsUnansweredUnknownOrClosedIsAnError) { expect_output(jobs_from_two("ports"), ""); }
 
 std::string contents(const char* path) {
