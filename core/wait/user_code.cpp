@@ -14,6 +14,8 @@ namespace {
 
 /// In one turn, so that callbacks and the next poll are not kept waiting.
 constexpr std::uint64_t handler_calls_per_turn = 256;
+/// The callback of a send often posts the receive for its answer, which should be there before the next poll.
+constexpr int callback_rounds_per_turn = 3;
 
 [[gnu::always_inline]] inline void make_ready(WorkerCore& worker, Callback& callback) noexcept {
   worker.callbacks.push(callback);
@@ -71,18 +73,7 @@ class Dispatcher {
   Dispatcher(const Dispatcher&) = delete;
 
   ~Dispatcher() {
-    if (!has_turn_) return;
-    decltype(worker_.replaced_handlers) replaced;
-    const Hold hold{worker_};
-    release_if_delivered();
-    if (!worker_.replaced_handlers.empty()) [[unlikely]]
-      replaced.swap(worker_.replaced_handlers);
-    worker_.callbacks_run += calls_;
-    worker_.dispatcher = nullptr;
-    if (!is_empty(worker_.calling)) worker_.calling.shift_forward();
-    if (!is_empty(worker_.calling) || worker_.delivering || !worker_.callbacks.empty() ||
-        !worker_.taken_callbacks.empty())
-      worker_.raise(UserWork::callbacks);
+    if (has_turn_) end_round(false);
   }
 
   explicit operator bool() const noexcept { return has_turn_; }
@@ -92,9 +83,11 @@ class Dispatcher {
     while (calls_ < handler_calls_per_turn && (has_undelivered() || (has_callers_ && take_next()))) {
       if (worker_.delivering) deliver(*worker_.delivering);
     }
-    while (Callback* callback = worker_.taken_callbacks.pop()) {
-      ++calls_;
-      callback->act(*callback, !callback->abandoned);
+    for (int round = 1; has_turn_; end_round(round++ < callback_rounds_per_turn)) {
+      while (Callback* callback = worker_.taken_callbacks.pop()) {
+        ++calls_;
+        callback->act(*callback, !callback->abandoned);
+      }
     }
     return calls_ != 0;
   }
@@ -104,6 +97,23 @@ class Dispatcher {
   }
 
  private:
+  /// Takes the callbacks that have become ready, if it may and there are any, or else gives up the turn.
+  void end_round(bool may_go_on) noexcept {
+    decltype(worker_.replaced_handlers) replaced;
+    const Hold hold{worker_};
+    if (may_go_on && !worker_.callbacks.empty()) return worker_.taken_callbacks.take_all_of(worker_.callbacks);
+    release_if_delivered();
+    if (!worker_.replaced_handlers.empty()) [[unlikely]]
+      replaced.swap(worker_.replaced_handlers);
+    worker_.callbacks_run += calls_;
+    worker_.dispatcher = nullptr;
+    has_turn_ = false;
+    if (!is_empty(worker_.calling)) worker_.calling.shift_forward();
+    if (!is_empty(worker_.calling) || worker_.delivering || !worker_.callbacks.empty() ||
+        !worker_.taken_callbacks.empty())
+      worker_.raise(UserWork::callbacks);
+  }
+
   /// `length` is how far the message or bundle has been handed to handlers.
   [[nodiscard]] bool has_undelivered() const noexcept {
     return worker_.delivering && worker_.delivering->length < end_of(*worker_.delivering->message);

@@ -338,6 +338,7 @@ bool progress(WorkerCore& worker) {
 }
 
 void test_was_idle(WorkerCore& worker) {
+  cpu_relax();  // The caller is likely to spin, and would take a line from the peer that is writing it.
   ThreadRecord& me = ThreadRecord::current();
   if (help_out(worker.commons) || ++me.idle_tests % idle_tests_between_looks != 0 || !worker.running()) return;
   WorkerCore* const own = &worker;
