@@ -28,6 +28,10 @@ class ShmChannel final : public detail::Channel, DirectCopies::Wire {
                    std::size_t offset) noexcept override;
   void greet(detail::Greeting* received) override;
   [[nodiscard]] std::size_t eager_limit(const void* data) const noexcept override;
+  [[nodiscard]] bool prefers_to_answer(std::size_t size) const noexcept override {
+    return !holds_baton_ && size <= sizeof baton_->payload &&
+           (writer_.far() || in_->far.load(std::memory_order_relaxed) != 0);
+  }
   bool expose(const void* data, std::size_t size, Exposure& exposure) noexcept override;
   bool pull(const detail::Pull& pull) override;
   Exposure grant(void* data, std::size_t size) noexcept override;

@@ -12,6 +12,8 @@
 #include "core/collectives/program.hpp"
 #include "core/group/group_access.hpp"
 #include "core/group/group_state.hpp"
+#include "core/wait/pacer.hpp"
+#include "core/worker/sleeping.hpp"
 
 namespace weft::detail {
 namespace {
@@ -37,6 +39,25 @@ void Steps::receive_and_wait(int from, const Arrangement& arrangement, Buffer ba
   const Scattered place{{std::shared_ptr<void>{}, &arrangement}, base.data, base.size};
   check_size(lane_.receive(place, tag(), {.from = from}).wait(), base.size);
   wait();
+}
+
+bool Steps::prefers_to_answer(int rank, std::size_t size_bytes) const noexcept {
+  const Route* const route = std::atomic_ref{GroupAccess::state(lane_).routes[rank]}.load(std::memory_order_acquire);
+  if (!route || !spins_freely(route->worker->commons)) return false;
+  const Hold hold{*route->worker};
+  return route->link->direct_below != 0 && route->link->channel->prefers_to_answer(size_bytes);
+}
+
+// Between far cores, a message and its answer in one cache line take less time than two that cross. The wait is short,
+// so that a peer which comes late finds this side's message there.
+void Steps::listen_and_answer(int rank, ConstBuffer data, Buffer buffer) {
+  constexpr int most_tests = 12;
+  Request receiving = lane_.receive(buffer, tag(), {.from = rank});
+  for (int tests = 0; tests < most_tests && !receiving.test(); ++tests) {
+  }
+  Request sending = post(rank, data);
+  check_size(receiving.wait(), buffer.size);
+  sending.wait();
 }
 
 // A route cannot be made while the worker is held, so it is made now.

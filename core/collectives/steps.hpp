@@ -54,6 +54,7 @@ class Steps {
       record_receive(from, buffer);
       return record_wait();
     }
+    if (to == from && prefers_to_answer(to, data.size)) return listen_and_answer(to, data, buffer);
     Request sending = post(to, data);
     check_size(lane_.receive(buffer, tag(), {.from = from}).wait(), buffer.size);
     sending.wait();
@@ -128,6 +129,9 @@ class Steps {
       reject_size(got, expected_bytes);
   }
   [[noreturn, gnu::cold]] void reject_size(const Envelope& got, std::size_t expected_bytes) const;
+
+  [[nodiscard]] bool prefers_to_answer(int rank, std::size_t size_bytes) const noexcept;
+  void listen_and_answer(int rank, ConstBuffer data, Buffer buffer);
 
   void record_send(int to, ConstBuffer data);
   void record_receive(int from, Buffer buffer);

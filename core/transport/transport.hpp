@@ -110,6 +110,10 @@ class Channel {
   /// The peer is gone in mid-handshake. Opens now if what has arrived allows it, so that its frames can be drained.
   virtual void hurry() noexcept {}
 
+  /// Whether a frame of that size would travel much faster as the answer to the peer's next one. Two sides never both
+  /// say so for long.
+  [[nodiscard]] virtual bool prefers_to_answer(std::size_t /*size*/) const noexcept { return false; }
+
   /// The longest message that should be sent before it has matched, in several frames if need be.
   [[nodiscard]] virtual std::size_t eager_limit(const void* /*data*/) const noexcept { return frame_limit; }
 

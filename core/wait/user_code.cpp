@@ -136,6 +136,7 @@ class Dispatcher {
       const auto [message, lost] = next_caller(worker_);
       worker_.delivering = message;
       has_callers_ = !is_empty(worker_.calling);
+      if (message) cache_handler(first_tag(*message->message).handler);
       if (!lost) [[likely]]
         return message != nullptr;
       mourner = worker_.failure_handler.get();
@@ -176,11 +177,19 @@ class Dispatcher {
     (*handler_)(message);
   }
 
+  static ActiveTag first_tag(Unexpected& message) noexcept {
+    return ActiveTag::of(is_bundle(message) ? reinterpret_cast<Bundled*>(message.bytes())->tag : message.label.tag);
+  }
+
+  void cache_handler(Handler number) noexcept {
+    number_ = number;
+    changes_ = worker_.handler_changes.load(std::memory_order_relaxed);
+    handler_ = find_handler(worker_, number);
+  }
+
   bool look_up(Link& from, ActiveTag tag) noexcept {
     const Hold hold{worker_};
-    number_ = tag.handler;
-    changes_ = worker_.handler_changes.load(std::memory_order_relaxed);
-    handler_ = find_handler(worker_, number_);
+    cache_handler(tag.handler);
     if (!handler_) report_no_handler(from, tag);
     return handler_ != nullptr;
   }
