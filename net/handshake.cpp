@@ -38,9 +38,12 @@ Handshake::~Handshake() { hang_up(); }
 void Handshake::greet(Greeting* received) {
   if (!received) return invite();
   std::string_view bytes = received->bytes;
+  if (bytes.empty() && invited_) return;
   const auto invitation = take<Invitation>(bytes);
   if (!invitation || !bytes.empty() || invitation->port > UINT16_MAX || called_)
     fail(Errc::protocol, "a malformed invitation");
+  // The call itself passes the control link by, whose far end would go on to warn of a late answer.
+  if (!invited_) reply(link_, {});
   hang_up();
   called_ = true;
   cookies_ = invitation->cookies;

@@ -76,6 +76,7 @@ class Server {
       require(doomed_.erase(failure.rank) == 1, "told twice, or of a survivor: " + failure.message);
       require(failure.code == weft::Errc::peer_failed, "a kill was told as: " + failure.message);
     });
+    worker_.after(0s).wait();  // The first timer takes a descriptor.
     std::ranges::generate(pattern_, [this] { return static_cast<char>(random_()); });
     for (Process& process : processes_) start(process);
   }

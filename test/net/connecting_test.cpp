@@ -15,6 +15,18 @@ namespace {
 
 using detail::net::Acceptor;
 
+TEST(Connecting, APeerThatHasCalledIsNotWarnedOfAsLate) {
+  run_over_tcp(
+      [](Rank& rank) {
+        testing::internal::CaptureStderr();
+        const Side side{rank};
+        side.greet(side.worker);
+        side.worker.after(std::chrono::milliseconds{1200}).wait();
+        EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+      },
+      {"WEFT_LATE_PEER_WARNING_S=1"});
+}
+
 void await_hang_up(int socket) {
   char byte = 0;
   EXPECT_LE(::read(socket, &byte, 1), 0) << "a stranger was answered";
