@@ -39,6 +39,7 @@ const Verbs& verbs() {
   return loaded;
 }
 
+// NOLINTBEGIN(bugprone-exception-escape): as in the header
 void Release::operator()(ibv_context* context) const noexcept {
   const auto lock = detail::exclude_fork();
   detail::close_in_children(context->cmd_fd, false);
@@ -51,6 +52,7 @@ void Release::operator()(ibv_comp_channel* channel) const noexcept {
   detail::close_in_children(channel->fd, false);
   verbs().destroy_comp_channel(channel);
 }
+// NOLINTEND(bugprone-exception-escape)
 
 void fail_verb(int error, std::string_view doing) {
   std::string what{doing};

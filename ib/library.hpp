@@ -42,6 +42,7 @@ struct Verbs {
 /// Loads the library on first use. Throws if it is missing or too old.
 const Verbs& verbs();
 
+// NOLINTBEGIN(bugprone-exception-escape): whoever has an object has loaded the library
 struct Release {
   void operator()(ibv_device** list) const noexcept { verbs().free_device_list(list); }
   void operator()(ibv_context* context) const noexcept;
@@ -53,6 +54,7 @@ struct Release {
   void operator()(ibv_srq* queue) const noexcept { verbs().destroy_srq(queue); }
   void operator()(ibv_qp* pair) const noexcept { verbs().destroy_qp(pair); }
 };
+// NOLINTEND(bugprone-exception-escape)
 
 template <class Object>
 using Owned = std::unique_ptr<Object, Release>;

@@ -60,7 +60,7 @@ MPI_Request start(const TypedBuffer& buffer, MPI_Message* message) {
   try {
     buffer.check();
     const MPI_Request request =
-        to_mpi(buffer.visit([&](auto data) { return std::move(claimed->message).receive(data); }));
+        to_mpi(buffer.visit([&](const auto& data) { return std::move(claimed->message).receive(data); }));
     claims.remove(claimed);
     delete claimed;
     *message = MPI_MESSAGE_NULL;

@@ -28,7 +28,8 @@ Request Outgoing::post(const Communicator& on, SendMode mode) const {
   if (dest != MPI_PROC_NULL) {
     const Endpoint to = on.group.peer(dest);
     const SendOptions options{.synchronous = mode == SendMode::synchronous};
-    if (mode != SendMode::buffered) return buffer.visit([&](auto data) { return to.send(data, to_tag(tag), options); });
+    if (mode != SendMode::buffered)
+      return buffer.visit([&](const auto& data) { return to.send(data, to_tag(tag), options); });
     send_buffered(to, buffer, to_tag(tag));
   }
   return Request{Request::done_handle};
@@ -41,7 +42,7 @@ void Incoming::check(const Communicator& on, const TransferNames& names) const {
 
 MPI_Request Incoming::post(const Communicator& on) const {
   if (source == MPI_PROC_NULL) return receive_from_nobody();
-  return to_mpi(buffer.visit([&](auto data) { return on.group.receive(data, to_tag(tag), {.from = source}); }));
+  return to_mpi(buffer.visit([&](const auto& data) { return on.group.receive(data, to_tag(tag), {.from = source}); }));
 }
 
 void check_selection(const Communicator& on, int source, int tag, const char* tag_name) {

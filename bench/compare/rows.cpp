@@ -70,7 +70,7 @@ Row custom_row(const std::string& workload, int ranks, bool tcp) {
 
   constexpr std::string_view key = "threads=";
   if (const auto at = row.workload.find(key); at != std::string::npos)
-    row.mode.threads = std::atoi(row.workload.c_str() + at + key.size());
+    row.mode.threads = std::stoi(row.workload.substr(at + key.size()));
   return row;
 }
 

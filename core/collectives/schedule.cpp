@@ -23,6 +23,7 @@ namespace {
 
 using namespace detail;
 
+// NOLINTBEGIN(bugprone-exception-escape): no list of parts nears its largest size
 class Performance final : public Composite {
  public:
   Performance(std::unique_ptr<Program> program, std::uint64_t tag) noexcept
@@ -121,6 +122,7 @@ class Performance final : public Composite {
   bool called_off_ = false;
   bool over_ = false;
 };
+// NOLINTEND(bugprone-exception-escape)
 
 }  // namespace
 

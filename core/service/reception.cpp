@@ -70,6 +70,7 @@ std::shared_ptr<Lobby> Reception::open(std::string_view addresses, std::string_v
   return hall.lobby;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a bell that is rung has an owner
 void Reception::close(Lobby& lobby) noexcept {
   const auto found = halls_.find(&lobby);
   if (found == halls_.end()) return;
@@ -126,6 +127,7 @@ void Reception::seat(Visitors::iterator visitor) {
   hall.announce();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): as in close
 void Reception::dismiss(Visitors::iterator visitor) noexcept {
   Hall& hall = visitor->hall;
   drop_link(reactor_, std::move(visitor->link));

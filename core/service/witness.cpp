@@ -129,7 +129,7 @@ void Witness::answer(std::unique_ptr<ControlLink> link) {
   });
 }
 
-void Witness::go_round(Look look, int tries_left, Reactor::Handler then) {
+void Witness::go_round(Look look, int tries_left, const Reactor::Handler& then) {
   std::erase_if(unvisited_, [&](WorkerCore* worker) {
     if (!worker->gate.try_visit()) return false;
     (this->*look)(*worker);

@@ -27,7 +27,7 @@ class Witness {
   };
   using Look = void (Witness::*)(WorkerCore&);
 
-  void go_round(Look look, int tries_left, Reactor::Handler then);
+  void go_round(Look look, int tries_left, const Reactor::Handler& then);
   void rouse(WorkerCore& worker);
   void read(WorkerCore& worker);
   void testify();

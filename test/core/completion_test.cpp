@@ -54,14 +54,14 @@ TEST(Callbacks, RunOnceAndNeverInsideThePostingCall) {
   settle(t.a);
   EXPECT_EQ(calls, 6);
   EXPECT_EQ(got, 7);
-  EXPECT_TRUE(throws(Errc::invalid_argument, "empty", [] { Request{}.then([](auto) {}); }));
+  EXPECT_TRUE(throws(Errc::invalid_argument, "empty", [] { Request{}.then([](const auto&) {}); }));
 }
 
 TEST(Callbacks, AnExceptionReachesTheCallAndTheRestStillRun) {
   Two t;
   bool ran = false;
-  t.self.send({}, Tag{1}).then([](auto) { throw std::logic_error{"no"}; });
-  t.self.send({}, Tag{1}).then([&](auto) { ran = true; });
+  t.self.send({}, Tag{1}).then([](const auto&) { throw std::logic_error{"no"}; });
+  t.self.send({}, Tag{1}).then([&](const auto&) { ran = true; });
   EXPECT_THROW(t.a.progress(), std::logic_error);
   settle(t.a);
   EXPECT_TRUE(ran);
@@ -70,8 +70,8 @@ TEST(Callbacks, AnExceptionReachesTheCallAndTheRestStillRun) {
 TEST(Callbacks, MayWaitAndAreNotNested) {
   Two t;
   std::string order;
-  t.self.send(std::string_view{"x"}, Tag{1}).then([&](auto) {
-    t.self.send({}, Tag{2}).then([&](auto) { order += "2"; });
+  t.self.send(std::string_view{"x"}, Tag{1}).then([&](const auto&) {
+    t.self.send({}, Tag{2}).then([&](const auto&) { order += "2"; });
     order += t.a.receive<std::string>(Tag{1}).wait().data;
     t.a.after(1ms).wait();
     EXPECT_TRUE(throws(Errc::invalid_argument, "callback", [&] { t.a.run([]() -> Task<> { co_return; }); }));
@@ -162,8 +162,8 @@ TEST(Timers, EndInOrderOfTimeAndNotEarly) {
   const auto start = std::chrono::steady_clock::now();
   std::string order;
   Request never = t.a.after(std::chrono::nanoseconds::max());
-  t.a.after(6ms).then([&](auto) { order += "b"; });
-  t.a.after(-1s).then([&](auto) { order += "a"; });
+  t.a.after(6ms).then([&](const auto&) { order += "b"; });
+  t.a.after(-1s).then([&](const auto&) { order += "a"; });
   t.a.after(12ms).wait();
   settle(t.a);
   EXPECT_GE(std::chrono::steady_clock::now() - start, 12ms);
@@ -298,7 +298,7 @@ TEST(Tasks, ThatNeverHaveToWaitLetOthersRun) {
   const Region region = t.a.expose(lock);
   t.self.fetch_add(region.key(), 0).wait();
   t.a.run([&]() -> Task<> {
-    t.a.after(0s).then([&](auto) { lock[0] = 0; });
+    t.a.after(0s).then([&](const auto&) { lock[0] = 0; });
     for (std::uint64_t old = 1; old != 0;) old = co_await t.self.compare_swap(region.key(), 0, 1);
   });
   EXPECT_EQ(lock[0], 1);
@@ -349,8 +349,8 @@ TEST(Endings, AnyOrderWithWorkPendingIsSafeAndFreesAll) {
     const auto forever = [witness, &on = *worker]() -> Task<> { co_await on.receive({}, Tag{1}); };
     worker->on(add, [witness, &place = kept->message](ActiveMessage message) { place = std::move(message); });
     worker->spawn(forever).detach();
-    worker->after(1h).then([witness](auto) { ADD_FAILURE(); });
-    self.send(std::string(1 << 20, 'x'), Tag{2}).then([witness](auto) { ADD_FAILURE(); });
+    worker->after(1h).then([witness](const auto&) { ADD_FAILURE(); });
+    self.send(std::string(1 << 20, 'x'), Tag{2}).then([witness](const auto&) { ADD_FAILURE(); });
     kept->region = worker->expose(memory);
     self.fetch_add(kept->region.key(), 1).wait();
     kept->requests.push_back(self.call(add, {}, {}, {}));
@@ -385,7 +385,7 @@ TEST(EventLoop, WakesForEveryKindOfWorkAndThenRests) {
     loop_until([&] { return plain.done(); });
     t.to_a.invoke(add, {}).wait();
     loop_until([&] { return calls == 2 * round - 1; });
-    t.a.after(100us).then([&](auto) { ++calls; });
+    t.a.after(100us).then([&](const auto&) { ++calls; });
     loop_until([&] { return calls == 2 * round; });
   }
   settle(t.a);

@@ -85,7 +85,7 @@ void await_end(const std::string& path) {
 }
 
 void perform(const char* program, const std::string& step, const std::string& operand) {
-  const int number = std::atoi(operand.c_str());
+  const int number = static_cast<int>(std::strtol(operand.c_str(), nullptr, 10));
   const char letter = static_cast<char>('a' + std::stoi(rank) % 26);
   if (step == "init") return init();
   if (step == "barrier") return static_cast<void>(demand("cmd=barrier_in"));
@@ -109,7 +109,7 @@ void perform(const char* program, const std::string& step, const std::string& op
 }  // namespace
 
 int main(int argc, char** argv) {
-  pmi_fd = std::atoi(std::getenv("PMI_FD"));
+  pmi_fd = static_cast<int>(std::strtol(std::getenv("PMI_FD"), nullptr, 10));
   rank = std::getenv("PMI_RANK");
   for (int i = 1; i < argc; ++i) {
     std::string step = argv[i];
