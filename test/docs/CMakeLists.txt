@@ -33,7 +33,4 @@ weft_add_test(docs.settings COMMAND
 weft_add_test(docs.reference COMMAND
   ${CMAKE_CURRENT_SOURCE_DIR}/reference.sh ${PROJECT_SOURCE_DIR}/docs/reference.md ${PROJECT_SOURCE_DIR}/core/include/weft)
 
-# A program that is not built with a sanitizer cannot use libraries that are.
-if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
-  weft_add_test(docs.installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
-endif()
+weft_add_test(docs.installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})

@@ -76,7 +76,6 @@ class Server {
       require(doomed_.erase(failure.rank) == 1, "told twice, or of a survivor: " + failure.message);
       require(failure.code == weft::Errc::peer_failed, "a kill was told as: " + failure.message);
     });
-    worker_.after(0s).wait();  // The first timer takes a descriptor.
     std::ranges::generate(pattern_, [this] { return static_cast<char>(random_()); });
     for (Process& process : processes_) start(process);
   }
@@ -192,6 +191,7 @@ class Server {
 };
 
 void serve(long connections, long most_growth_kib) {
+  constexpr long most_new_descriptors = 3;  // A worker makes its timer and two io_uring rings on first use.
   constexpr long most_new_mappings = clients_per_process;  // The heap's own come and go.
   const weft::Context context;
   Server server{context, static_cast<int>(std::clamp<long>(connections / 5, 2L * clients_per_process, most_clients))};
@@ -200,7 +200,7 @@ void serve(long connections, long most_growth_kib) {
   server.churn_until(connections);
   const auto flat = [&] {
     const Usage now;
-    return now.descriptors <= warm.descriptors &&
+    return now.descriptors <= warm.descriptors + most_new_descriptors &&
            (most_growth_kib == 0 || (now.mappings <= warm.mappings + most_new_mappings &&
                                      now.private_kib <= warm.private_kib + most_growth_kib));
   };

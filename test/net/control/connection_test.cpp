@@ -273,6 +273,7 @@ int count_from(const char* variable, int otherwise) {
 }
 
 TEST_P(Connections, DisconnectingFreesEverything) {
+  constexpr long late_rings = 2;  // A worker makes each of its io_uring rings when it first has a use for it.
   const int at_once = count_from("CLIENTS_AT_ONCE", 20);
   const int rounds = count_from("CLIENT_ROUNDS", sanitized ? 3 : 40);
   const auto stay_flat = [&](const Worker& worker, const std::function<void()>& round) {
@@ -281,7 +282,8 @@ TEST_P(Connections, DisconnectingFreesEverything) {
     const Footprint before = Footprint::now(&worker);
     for (int i = 0; i < rounds; ++i) round();
     await([&] {
-      return Footprint::now().descriptors <= before.descriptors && Footprint::now().mappings <= before.mappings;
+      return Footprint::now().descriptors <= before.descriptors + late_rings &&
+             Footprint::now().mappings <= before.mappings;
     });
     if (!sanitized) {
       EXPECT_LT(Footprint::now(&worker).heap_bytes, before.heap_bytes + (48 << 10) + (256 * at_once));
