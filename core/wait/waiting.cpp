@@ -31,6 +31,27 @@ constexpr int standby_spins = 32;
 [[gnu::tls_model("initial-exec")]] constinit thread_local int roving_waits = 0;
 constexpr int roving_waits_per_find = 16;
 
+/// A thread that yields to one which computes waits out its whole time slice, where a sleeper would be woken at once.
+/// So a thread whose yields keep taking long sleeps in their place for a while. One long yield proves nothing.
+class YieldRecord {
+ public:
+  [[nodiscard]] bool advises_sleep() noexcept { return sleeps_owed_ != 0 && sleeps_owed_-- != 0; }
+
+  void note(Duration yield) noexcept {
+    const bool slow = yield > std::chrono::milliseconds{1};
+    evidence_ = slow ? std::min(evidence_ + slow_weight, proof) : std::max(evidence_ - 1, 0);
+    if (evidence_ == proof) sleeps_owed_ = 256;
+  }
+
+ private:
+  static constexpr int slow_weight = 8;
+  static constexpr int proof = 5 * slow_weight;
+
+  int evidence_ = 0;
+  int sleeps_owed_ = 0;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local YieldRecord yields;
+
 bool poll_alone(WorkerCore& worker) noexcept {
   const Hold hold{worker};
   return worker.poll();
@@ -238,8 +259,15 @@ class Wait {
 
   [[gnu::noinline]] void take_step(Pacer::Step step) {
     if (look_around()) return pacer_.restart();
+    if (step == Pacer::Step::yield && yields.advises_sleep()) step = Pacer::Step::sleep;
     if (step == Pacer::Step::yield) {
+      const Time start = now();
+      const auto& polls = workers_.front()->polls;
+      const std::uint32_t polls_before = polls.load(std::memory_order_relaxed);
       give_way(workers_, me_);
+      // Time in which other threads have been busy with this worker is not lost.
+      constexpr std::uint32_t busy_polls = 64;
+      yields.note(polls.load(std::memory_order_relaxed) - polls_before < busy_polls ? now() - start : Duration{0});
       // Whoever polled meanwhile may have been on this core, and is then not polling now.
       if (polls_seen_) polls_seen_ = workers_.front()->polls.load(std::memory_order_relaxed);
     } else if (step == Pacer::Step::sleep) {
