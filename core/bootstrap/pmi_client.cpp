@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -117,11 +119,20 @@ struct SpawnText {
   }
 };
 
-/// Slurm spawns with another srun, which would wait for this step's processors for ever.
-bool slurm_would_wait(const Job& job) {
+bool under_slurm(const Job& job) {
   const std::string_view id = variable("SLURM_JOB_ID");
-  return !id.empty() && job.name.starts_with(fmt::format("{}.", id)) && variable("SLURM_OVERLAP").empty();
+  return !id.empty() && job.name.starts_with(fmt::format("{}.", id));
 }
+
+/// Slurm spawns with another srun, which would wait for this step's processors for ever.
+bool slurm_would_wait(const Job& job) { return under_slurm(job) && variable("SLURM_OVERLAP").empty(); }
+
+bool all_read_by_peer(const Fd& socket) noexcept {
+  int unread = 0;
+  return ::ioctl(socket.get(), SIOCOUTQ, &unread) == 0 && unread == 0;
+}
+
+constexpr std::string_view spawn_answer = "spawn_result";
 
 }  // namespace
 
@@ -247,7 +258,7 @@ void PmiClient::spawn(const NewJob& program, const std::string& port, const Spaw
   const std::string tag = serves_one_host() ? std::to_string(++spawns_) : "";
   SpawnText text{program, port, tag};
   if (!text.objection.empty()) return failed(text.objection);
-  ask({std::move(text.lines), "spawn_result",
+  ask({std::move(text.lines), spawn_answer,
        [this, tag, failed](PmiWords& reply) {
          if (!succeeded(reply)) return failed(reason_in(reply));
          if (!tag.empty()) watched_.emplace(tag, failed);
@@ -269,7 +280,28 @@ void PmiClient::abort(int status) noexcept {
 
 void PmiClient::ask(Command command) {
   commands_.push_back(std::move(command));
-  if (commands_.size() == 1) send_next();
+  if (commands_.size() == 1 || set_spawn_aside()) send_next();
+}
+
+// Slurm may never answer a spawn whose job is over in a few dozen milliseconds, so nothing waits for that answer. It
+// must have read the spawn, though, or the next command could be taken for a part of it.
+bool PmiClient::set_spawn_aside() {
+  if (commands_.front().answer != spawn_answer || !under_slurm(job_) || !all_read_by_peer(socket_)) return false;
+  spawns_aside_.push_back(std::move(commands_.front().done));
+  ++answers_owed_;
+  commands_.pop_front();
+  return true;
+}
+
+// An answer does not name its spawn, so a refusal fails every spawn that is still waiting for its job.
+bool PmiClient::answer_spawn_aside(PmiWords& reply) {
+  if (reply["cmd"] != spawn_answer || answers_owed_ == 0) return false;
+  if (!succeeded(reply)) {
+    for (const auto& done : std::exchange(spawns_aside_, {})) done(reply);
+    if (!commands_.empty() && commands_.front().answer == spawn_answer) return false;
+  }
+  if (--answers_owed_ == 0) spawns_aside_.clear();
+  return true;
 }
 
 // With one command outstanding, the socket always has room.
@@ -304,6 +336,7 @@ void PmiClient::on_reply(const std::string& line) {
     if (const auto watch = watched_.extract(reply["tag"])) watch.mapped()(reason_in(reply));
     return;
   }
+  if (answer_spawn_aside(reply)) return;
   if (commands_.empty()) fail(Errc::launcher, fmt::format("the launcher said \"{}\" unasked", line));
   const Command command = std::move(commands_.front());
   commands_.pop_front();

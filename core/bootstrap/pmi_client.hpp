@@ -53,6 +53,8 @@ class PmiClient final : public Launcher {
   void find_local_size(std::function<void(Job)> done);
   void get(std::string_view key, std::function<void(std::optional<std::string>)> done);
   void ask(Command command);
+  bool set_spawn_aside();
+  bool answer_spawn_aside(PmiWords& reply);
   [[nodiscard]] bool write(std::string_view line) const noexcept;
   void send_next();
   void receive();
@@ -63,6 +65,8 @@ class PmiClient final : public Launcher {
   std::optional<int> port_id_;
   Reactor* reactor_ = nullptr;  // Null while the socket is not watched.
   std::deque<Command> commands_;
+  std::deque<std::function<void(PmiWords&)>> spawns_aside_;  // Sent, perhaps unanswered, and holding nothing up.
+  std::size_t answers_owed_ = 0;
   std::string received_;
   std::map<std::string, SpawnFailed> watched_;  // By tag: the spawns on which Weft's mpiexec has yet to report.
   std::uint64_t spawns_ = 0;

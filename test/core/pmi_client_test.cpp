@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "test/support/payload.hpp"
 #include "test/support/ranks.hpp"
@@ -25,7 +26,7 @@ class Pmi : public testing::Test {
     EXPECT_EQ(heard(), "cmd=init pmi_version=1 pmi_subversion=1\n");
     say("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n");
     EXPECT_EQ(heard(), "cmd=get_my_kvsname\n");
-    say("cmd=my_kvsname kvsname=kvs_7\n");
+    say("cmd=my_kvsname kvsname=" + job_name + "\n");
   }
 
   [[nodiscard]] std::string heard() const {
@@ -39,6 +40,7 @@ class Pmi : public testing::Test {
     reactor.turn(false);
   }
 
+  std::string job_name = "kvs_7";
   SteadyClock clock;
   Reactor reactor{clock};
   Fd server;
@@ -104,6 +106,49 @@ TEST_F(Pmi, ALostLauncherIsAnError) {
   server = {};
   EXPECT_TRUE(throws(Errc::launcher, "has gone", [&] { reactor.turn(false); }));
   EXPECT_TRUE(throws(Errc::launcher, "has gone", [&] { client->barrier([] {}); }));
+}
+
+class SlurmPmi : public Pmi {
+ protected:
+  SlurmPmi() {
+    job_name = "7.0";
+    ::setenv("SLURM_JOB_ID", "7", 1);
+    ::setenv("SLURM_OVERLAP", "1", 1);
+  }
+
+  void TearDown() override {
+    ::unsetenv("SLURM_JOB_ID");
+    ::unsetenv("SLURM_OVERLAP");
+  }
+
+  void spawn() {
+    client->spawn({.command = "child"}, "port", [this](const std::string&) { ++refusals; });
+    EXPECT_TRUE(heard().starts_with("mcmd=spawn"));
+  }
+
+  int refusals = 0;
+};
+
+TEST_F(SlurmPmi, NothingWaitsForTheAnswerToASpawn) {
+  spawn();
+  spawn();
+  bool finalized = false;
+  client->finalize([&] { finalized = true; });
+  EXPECT_EQ(heard(), "cmd=finalize\n");
+  say("cmd=spawn_result rc=0\ncmd=finalize_ack rc=0\n");
+  EXPECT_TRUE(finalized);
+  EXPECT_EQ(refusals, 0);
+}
+
+TEST_F(SlurmPmi, ARefusalReachesEverySpawnThatItMayMean) {
+  spawn();
+  spawn();
+  say("cmd=spawn_result rc=0\ncmd=spawn_result rc=1\n");
+  EXPECT_EQ(refusals, 1);
+  spawn();
+  spawn();
+  say("cmd=spawn_result rc=1\n");
+  EXPECT_EQ(refusals, 3);
 }
 
 TEST(PmiEnvironment, ABadVariableIsNamed) {
